@@ -1,0 +1,188 @@
+"""The commands."""
+
+import gc
+import json
+import logging
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from sortal import __version__
+from sortal.cli.options import LEARNING, READING, SPLITTING, TRAINING, takes
+from sortal.cli.terminal import Notes, printable
+from sortal.data.options import ReadOptions
+from sortal.errors import SortalError
+from sortal.settings import Settings
+from sortal.threads import cores
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,  # Rich help would double the time that `--help` takes.
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+
+Data = Annotated[list[Path], Argument(help="Files, folders or archives; - is standard input.")]
+MaybeData = Annotated[
+    list[Path] | None, Argument(help="Files or folders. Default: lines from standard input.")
+]
+Model = Annotated[Path, Argument(help="A model's folder.")]
+Json = Annotated[bool, Option("--json", help="Write JSON.")]
+Threads = Annotated[int | None, Option(metavar="N", min=1, max=1024, help="Default: all cores.")]
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"sortal {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _overview(
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Learn to sort texts from labelled examples, in any language."""
+
+
+@app.command()
+@takes(settings=TRAINING, options=LEARNING)
+def train(
+    data: Data,
+    *,
+    output: Annotated[Path, Option("-o", "--output", metavar="MODEL", help="Folder to save to.")],
+    valid: Annotated[
+        list[Path] | None, Option(metavar="DATA", help="Validate on this, and never train on it.")
+    ] = None,
+    options: ReadOptions,
+    settings: Settings,
+) -> None:
+    """Learn from labelled texts, and save a model."""
+    from sortal.cli import show
+    from sortal.jobs.train import train
+
+    with show.progress() as watcher:
+        predictor = train(data, valid or [], output, options, settings, watcher, show.examples)
+    show.trained(predictor, output)
+
+
+@app.command("eval")
+@takes(options=READING)
+def evaluate(
+    model: Model,
+    data: Data,
+    *,
+    as_json: Json = False,
+    threads: Threads = None,
+    options: ReadOptions,
+) -> None:
+    """Score a model on labelled texts."""
+    from sortal.cli import show
+    from sortal.jobs.evaluate import evaluate
+    from sortal.trained.storage import load
+
+    predictor = load(model)
+    evaluation = evaluate(predictor, data, options, threads or cores())
+    if as_json:
+        print(json.dumps(evaluation.as_json(), indent=1, ensure_ascii=False))
+    else:
+        show.evaluation(predictor, evaluation)
+
+
+@app.command()
+@takes(options=READING)
+def predict(
+    model: Model,
+    data: MaybeData = None,
+    *,
+    output: Annotated[
+        Path | None,
+        Option("-o", "--output", metavar="FILE", help=".csv, .tsv, .jsonl, .parquet or .xlsx."),
+    ] = None,
+    top: Annotated[int | None, Option(metavar="K", min=1, help="Add the K best labels.")] = None,
+    threads: Threads = None,
+    options: ReadOptions,
+) -> None:
+    """Label new texts."""
+    from sortal.data import write
+    from sortal.jobs.predict import predict
+    from sortal.trained.storage import load
+
+    if output:
+        write.check_destination(output, data or [])
+    flat = output.suffix.lower() in write.FLAT if output else sys.stdout.isatty()
+    frames = predict(
+        load(model), data or [], options, top=top, flat=flat, threads=threads or cores()
+    )
+    if output:
+        write.write_table(output, frames)
+    elif sys.stdout.isatty():
+        from sortal.cli import show
+
+        show.frames(frames)
+    else:
+        write.write_json_lines(sys.stdout.buffer, frames)
+
+
+@app.command()
+@takes(options=SPLITTING)
+def split(
+    data: Data,
+    *,
+    output: Annotated[Path, Option("-o", "--output", metavar="FOLDER", help="Folder to write to.")],
+    ratios: Annotated[str, Option(metavar="A,B,C", help="Train, valid and test.")] = "80,10,10",
+    seed: Annotated[int, Option(metavar="N", min=0)] = 0,
+    options: ReadOptions,
+) -> None:
+    """Write stratified train, valid and test files."""
+    from sortal.cli import show
+    from sortal.jobs.split import split
+
+    show.parts(split(data, output, options, ratios, seed))
+
+
+@app.command()
+def export(
+    model: Model,
+    to: Annotated[str, Option(metavar="FORMAT", help="word2vec.")],
+    output: Annotated[Path, Option("-o", "--output", metavar="PATH", help="Where to write.")],
+) -> None:
+    """Write a model in a form that other tools read."""
+    from sortal.jobs.export import export
+    from sortal.trained.storage import load
+
+    export(load(model), to, output)
+
+
+def run(arguments: list[str] | None = None) -> None:
+    """Run one command. Always ends in SystemExit: 2 for bad input, 1 for a system's failure."""
+    log, notes = logging.getLogger("sortal"), Notes()
+    log.addHandler(notes)
+    log.setLevel(logging.INFO)
+    try:
+        app(arguments, prog_name="sortal")
+    except (SortalError, OSError) as error:
+        if "Broken pipe" in str(error):  # As after `| head`. Polars reports it with no errno.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            sys.exit(1)
+        print("Error:", printable(str(error), keep="\n"), file=sys.stderr)
+        bad_path = (FileNotFoundError, PermissionError, NotADirectoryError, IsADirectoryError)
+        sys.exit(2 if isinstance(error, (SortalError, FileExistsError, *bad_path)) else 1)
+    finally:
+        log.removeHandler(notes)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
+    gc.set_threshold(100_000)  # Start-up makes many objects and no garbage.
+    try:
+        run()
+    finally:
+        gc.freeze()  # Nor is there any worth collecting on the way out.

@@ -1,0 +1,1 @@
+"""Reading, checking, splitting and writing the user's data."""

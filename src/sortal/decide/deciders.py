@@ -1,0 +1,103 @@
+"""One decider per task. Each is fitted on held-out scores, and is stored as plain JSON."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from sortal.data.examples import Targets, Task
+from sortal.decide import thresholds
+from sortal.decide.calibrate import fit_logistic, fit_scale, logit, sigmoid, softmax
+
+MOST_CELLS = 3_000_000  # Enough held-out scores to fit a few numbers.
+
+
+@dataclass(frozen=True)
+class Decision:
+    probabilities: np.ndarray  # A row per input.
+    chosen: Targets
+    confidence: np.ndarray  # The probability that `chosen` is exactly right.
+
+
+@dataclass(frozen=True)
+class Predictions(Decision):
+    blank: np.ndarray
+    answered: np.ndarray  # False for a blank text, and where the model abstains.
+
+
+def _usable(scores: np.ndarray, targets: Targets) -> tuple[np.ndarray, Targets]:
+    rows = np.flatnonzero(~np.isnan(scores[:, 0]))
+    rows = rows[:: max(1, round(scores.size / MOST_CELLS))]
+    return scores[rows], targets.take(rows)
+
+
+@dataclass(frozen=True)
+class OneLabel:
+    scale: float
+    shares: list[float]  # Of the training rows: the answer for a text with nothing to go on.
+    leanings: list[float]  # The logarithms of the user's class weights.
+
+    @classmethod
+    def fit(
+        cls, scores: np.ndarray, targets: Targets, learned: Targets, weights: np.ndarray
+    ) -> Self:
+        scores, targets = _usable(scores, targets)
+        shares = np.bincount(learned.ids, minlength=len(weights)) / len(learned)
+        return cls(fit_scale(scores, targets.ids), shares.tolist(), np.log(weights).tolist())
+
+    def decide(self, scores: np.ndarray) -> Decision:
+        logits = self.scale * scores.astype(np.float64)
+        logits[np.isnan(scores[:, 0])] = np.log(np.maximum(self.shares, 1e-12))
+        probabilities = softmax(logits + self.leanings)
+        best = probabilities.argmax(axis=1)
+        rows = np.arange(len(best) + 1)
+        return Decision(probabilities, Targets(rows, best), probabilities[rows[:-1], best])
+
+
+@dataclass(frozen=True)
+class SeveralLabels:
+    curve: list[float]  # A label's logit, from its score, its log-share and 1.
+    shares: list[float]
+    leanings: list[float]
+    thresholds: list[float]
+    at_least_one: bool  # No training row was without a label.
+    list_curve: list[float]  # The whole list's logit, from what its labels' product gives, and 1.
+
+    @classmethod
+    def fit(
+        cls, scores: np.ndarray, targets: Targets, learned: Targets, weights: np.ndarray
+    ) -> Self:
+        scores, targets = _usable(scores, targets)
+        width = len(weights)
+        truth = targets.dense(width)
+        shares = (np.bincount(learned.ids, minlength=width) + 0.5) / (len(learned) + 1)
+        features = np.stack(np.broadcast_arrays(scores, np.log(shares), 1.0)).reshape(3, -1)
+        curve = fit_logistic(features, truth.ravel(), [2, 0, 0])
+        always = bool(learned.sizes.all())
+        plain = cls(curve, shares.tolist(), [0.0] * width, [0.5] * width, always, [1, 0])
+        tuned = thresholds.tune(plain._probabilities(scores), truth, shares, always)
+        leaning = replace(plain, thresholds=tuned.tolist(), leanings=np.log(weights).tolist())
+        decision = leaning.decide(scores)
+        features = np.stack(np.broadcast_arrays(logit(decision.confidence), 1.0))
+        exact = (decision.chosen.dense(width) == truth).all(axis=1)
+        return replace(leaning, list_curve=fit_logistic(features, exact, [1, 0]))
+
+    def _probabilities(self, scores: np.ndarray) -> np.ndarray:
+        scale, rarity, shift = self.curve
+        logits = scale * scores.astype(np.float64) + rarity * np.log(self.shares) + shift
+        logits[np.isnan(scores[:, 0])] = logit(np.array(self.shares))
+        return sigmoid(logits + self.leanings)
+
+    def decide(self, scores: np.ndarray) -> Decision:
+        probabilities = self._probabilities(scores)
+        chosen = thresholds.apply(probabilities, np.array(self.thresholds), self.at_least_one)
+        product = np.where(chosen, probabilities, 1 - probabilities).prod(axis=1)
+        confidence = sigmoid(self.list_curve[0] * logit(product) + self.list_curve[1])
+        unrecognised = np.isnan(scores[:, 0])  # The curve was fitted on other kinds of row.
+        confidence[unrecognised] = product[unrecognised]
+        labels = Targets.of_sizes(chosen.sum(axis=1), np.nonzero(chosen)[1])
+        return Decision(probabilities, labels, confidence)
+
+
+Decider = OneLabel | SeveralLabels
+DECIDERS: dict[Task, type[Decider]] = {Task.ONE: OneLabel, Task.SEVERAL: SeveralLabels}

@@ -1,0 +1,1 @@
+"""Whole jobs on the user's files, one per command. The command line only shows them."""

@@ -1,0 +1,43 @@
+"""`train`: from files to a saved model."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from sortal.data.dataset import read_examples
+from sortal.data.examples import Examples
+from sortal.data.options import ReadOptions
+from sortal.data.sources import open_tables
+from sortal.errors import SortalError
+from sortal.models.base import Watcher
+from sortal.settings import Settings
+from sortal.trained import storage, training
+from sortal.trained.predictor import Predictor
+
+
+def train(
+    paths: Sequence[Path],
+    valid_paths: Sequence[Path],
+    output: Path,
+    options: ReadOptions,
+    settings: Settings,
+    watcher: Watcher,
+    on_read: Callable[[Examples], None],
+) -> Predictor:
+    storage.check_destination(output)
+    if valid_paths and options.newest:
+        raise SortalError("--valid and --newest each choose the validation rows. Give only one.")
+    with open_tables(paths, options, labelled=True) as tables:
+        dataset = read_examples(tables, options)
+    dataset.examples.check_learnable()
+    on_read(dataset.examples)
+    valid = None
+    if valid_paths:
+        options = replace(options, weight=None, group=None)
+        expected = dataset.layout.text + dataset.layout.label
+        with open_tables(valid_paths, options, labelled=True, expected=expected) as tables:
+            valid = read_examples(tables, options, dataset).examples
+    predictor = training.train(dataset.examples, settings, valid, watcher)
+    predictor = replace(predictor, columns=asdict(dataset.layout))
+    storage.save(predictor, output)
+    return predictor

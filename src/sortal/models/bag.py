@@ -1,0 +1,180 @@
+"""`bag`: a vector per word and pair of words, averaged per text, then a linear layer."""
+
+import json
+import time
+import unicodedata
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import safetensors.numpy
+
+from sortal.data.examples import Task
+from sortal.data.split import Fold
+from sortal.data.texts import Texts
+from sortal.kernels import ngrams, pooled
+from sortal.kernels.lanes import WIDTH
+from sortal.kernels.ngrams import Counts
+from sortal.kernels.spelling import spellings
+from sortal.models.base import Fitted, Lesson, Model, Parts, Step, diverged
+from sortal.models.features import Corpus, Features
+from sortal.models.words import WordVectors
+from sortal.threads import in_order
+
+DIM = 32
+INITIAL_SCALE = 1.0
+LEARNING_RATE = 0.5
+BALANCE_POWER, MOST_BALANCE = 0.3, 3
+KEY_BITS = 27  # Enough that few words share a key, and so a vector.
+
+
+@dataclass(frozen=True)
+class _Network:
+    known: np.ndarray
+    vectors: np.ndarray  # Rows are padded with zeros to whole registers.
+    layer: np.ndarray
+    bias: np.ndarray
+
+    @property
+    def arrays(self) -> tuple[np.ndarray, ...]:
+        return self.known, self.vectors.ravel(), self.layer.ravel(), self.bias
+
+    def score(self, counts: Counts, rows: np.ndarray, sorts: np.ndarray) -> np.ndarray:
+        scores = np.empty((len(rows), len(self.bias)), np.float32)
+        pooled.score(counts.starts, counts.keys, counts.times, rows, *self.arrays, scores)
+        scores[ngrams.unrecognised(counts, sorts, rows)] = np.nan
+        return scores
+
+
+@dataclass(frozen=True)
+class Bag(Model):
+    name = "bag"
+    options = frozenset({"epochs", "learning_rate", "dim"})
+
+    features: Features
+    vectors: np.ndarray  # In half precision. Row 0, for unknown n-grams, is zero.
+    layer: np.ndarray
+    bias: np.ndarray
+    words: dict[str, int]  # Rows of `vectors`, commonest word first.
+
+    @classmethod
+    def fit(cls, lesson: Lesson) -> Fitted:
+        plan, threads = lesson.plan, lesson.settings.thread_count
+        lesson.watcher.progress("Reading n-grams", 0)
+        corpus = Corpus.read(lesson.examples, range(0), KEY_BITS, threads)
+        folds = [*plan.folds, Fold(plan.train, plan.train[:0])]
+        history: list[Step] = []
+
+        def learn(index: int) -> tuple[np.ndarray, _Network | None]:
+            rounds_left = -(-len(folds) // threads) - index // threads
+            network = _learn(corpus, lesson, folds[index], rounds_left, None if index else history)
+            sorts = np.where(network.known, corpus.features.sorts, ngrams.UNSEEN)
+            scores = network.score(corpus.counts, folds[index].held, sorts)
+            return scores, network if index == len(plan.folds) else None
+
+        scores, networks = zip(*in_order(learn, range(len(folds)), threads), strict=True)
+        final, dim = networks[-1], lesson.settings.dim or DIM
+        kept = np.r_[True, final.known[1:] > 0]
+        features = corpus.features if kept.all() else corpus.features.only(kept)
+        vectors = final.vectors[:, :dim].astype(np.float16)[kept]
+        if not np.isfinite(vectors).all():
+            raise diverged()
+        words = _words(features, corpus.frequency(plan.train)[kept], lesson)
+        model = cls(features, vectors, final.layer[:, :dim].copy(), final.bias, words)
+        return Fitted(model, np.concatenate(scores), plan.train, history)
+
+    @cached_property
+    def _network(self) -> _Network:
+        known = (np.arange(len(self.vectors)) > 0).astype(np.uint8)
+        return _Network(known, _widened(self.vectors), _widened(self.layer), self.bias)
+
+    def score(self, inputs: Texts, threads: int) -> np.ndarray:
+        def score_chunk(texts: Texts) -> np.ndarray:
+            counts = self.features.read(texts)
+            return self._network.score(counts, np.arange(len(texts)), self.features.sorts)
+
+        return inputs.map_chunks(score_chunk, threads)
+
+    @cached_property
+    def word_vectors(self) -> WordVectors:
+        rows = np.fromiter(self.words.values(), np.int64)
+        return WordVectors(list(self.words), self.vectors[rows].astype(np.float32))
+
+    def to_parts(self) -> Parts:
+        keys = self.features.vocabulary.keys()
+        arrays = {"keys": keys, "vectors": self.vectors, "layer": self.layer, "bias": self.bias}
+        files = {
+            "weights.safetensors": safetensors.numpy.save(arrays),
+            "words.json": json.dumps(self.words, ensure_ascii=False).encode(),
+        }
+        return Parts(self.features.config(), files)
+
+    @classmethod
+    def from_parts(cls, parts: Parts) -> Self:
+        arrays = safetensors.numpy.load(parts.files["weights.safetensors"])
+        features = Features.restore(parts.config, arrays["keys"])
+        words = json.loads(parts.files["words.json"])
+        return cls(features, arrays["vectors"], arrays["layer"], arrays["bias"], words)
+
+
+def _widened(matrix: np.ndarray) -> np.ndarray:
+    wide = np.zeros((len(matrix), -(-matrix.shape[1] // WIDTH) * WIDTH), np.float32)
+    wide[:, : matrix.shape[1]] = matrix
+    return wide
+
+
+def _learn(
+    corpus: Corpus, lesson: Lesson, fold: Fold, rounds_left: int, history: list[Step] | None
+) -> _Network:
+    """Train on one fold, in its share of the time left. Report epochs if given a `history`."""
+    examples, settings, counts = lesson.examples, lesson.settings, corpus.counts
+    dim, labels = settings.dim or DIM, len(examples.labels)
+    # Averaging shrinks each word's gradient, so small data needs many passes to get anywhere.
+    steps = 120_000 * max(labels, 4) ** 0.5
+    epochs = settings.epochs or int(np.clip(round(steps / len(lesson.plan.train)), 5, 100))
+    random = np.random.default_rng(settings.seed)
+    known = (corpus.frequency(fold.train) > 0).astype(np.uint8)
+    # Vectors start at zero, so that a word's place reflects only what was learned about it.
+    layer = _widened(random.normal(size=(labels, dim)) * INITIAL_SCALE / np.sqrt(dim))
+    vectors = np.zeros((len(known), layer.shape[1]), np.float32)
+    network = _Network(known, vectors, layer, np.zeros(labels, np.float32))
+    weights = examples.balanced_weights(fold.train, BALANCE_POWER, MOST_BALANCE)
+    weights *= settings.learning_rate or LEARNING_RATE
+    targets = examples.targets.starts, examples.targets.ids, examples.task is Task.SEVERAL
+
+    def run(rows: np.ndarray, rates: np.ndarray) -> tuple[float, float]:
+        sparse = counts.starts, counts.keys, counts.times
+        return pooled.descend(*sparse, rows, *network.arrays, *targets, rates)
+
+    epoch, done = 0, 0.0
+    deadline = time.monotonic() + (lesson.deadline - time.monotonic()) / rounds_left
+    run(fold.train[:0], weights[:0])  # Compiling is no part of an epoch's time.
+    while epoch < epochs:
+        began, order = time.monotonic(), random.permutation(fold.train)
+        reach = done + (1 - done) / (epochs - epoch)
+        loss, accuracy = run(
+            order, weights[order] * (1 - np.linspace(done, reach, len(order), False))
+        )
+        if not np.isfinite(loss):
+            raise diverged()
+        epoch, done, seconds = epoch + 1, reach, time.monotonic() - began
+        epochs = int(min(epochs, epoch + (deadline - time.monotonic()) / max(seconds, 1e-6)))
+        if history is not None:
+            valid = run(fold.held, np.zeros(len(fold.held))) if len(fold.held) else (None, None)
+            history.append(Step(epoch, seconds, loss, accuracy, *valid))
+            lesson.watcher.step(history[-1])
+            lesson.watcher.progress("Training", done / rounds_left)
+    return network
+
+
+def _words(features: Features, frequency: np.ndarray, lesson: Lesson) -> dict[str, int]:
+    texts, vocabulary = lesson.examples.inputs, features.vocabulary
+    keys = vocabulary.keys()[features.sorts[1:] == ngrams.WORD]  # Words sort first.
+    found = spellings(texts.data, texts.offsets, lesson.plan.train, keys, vocabulary.bits)
+    words: dict[str, int] = {}
+    for position in sorted(found, key=lambda position: -frequency[position + 1]):
+        word = "".join(unicodedata.normalize("NFKC", found[position]).lower().split())
+        words.setdefault(word, position + 1)
+    words.pop("", None)
+    return words

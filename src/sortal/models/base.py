@@ -1,0 +1,94 @@
+"""What every model is given, and what it gives back."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from sortal.data.examples import Examples
+from sortal.data.split import Plan
+from sortal.data.texts import Texts
+from sortal.errors import SortalError
+from sortal.models.words import WordVectors
+from sortal.settings import Settings
+
+
+@dataclass(frozen=True)
+class Step:
+    """A point on the learning curve. Accuracy is that of each row's best label."""
+
+    epoch: float
+    seconds: float
+    loss: float
+    accuracy: float
+    valid_loss: float | None = None
+    valid_accuracy: float | None = None
+
+
+@dataclass(frozen=True)
+class Watcher:
+    """Hears how training is going. It may be called from any thread."""
+
+    progress: Callable[[str, float], None] = lambda activity, done: None
+    step: Callable[[Step], None] = lambda step: None
+
+
+@dataclass(frozen=True)
+class Lesson:
+    examples: Examples
+    plan: Plan
+    settings: Settings
+    watcher: Watcher = field(default_factory=Watcher)
+    deadline: float = math.inf  # On the clock of `time.monotonic`.
+
+
+@dataclass(frozen=True)
+class Fitted:
+    model: "Model"
+    held_scores: np.ndarray  # For `plan.held`, each row scored by a model that never saw it.
+    learned: np.ndarray  # The rows that `model` learned from.
+    history: list[Step] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Parts:
+    """A model as it is stored: JSON values, and the contents of files by name."""
+
+    config: dict[str, Any]
+    files: dict[str, bytes]
+
+
+class Model(ABC):
+    name: ClassVar[str]
+    options: ClassVar[frozenset[str]]  # The settings of its own that it takes.
+    cheap: ClassVar[bool] = True  # Worth training once per fold, and again on all rows.
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, lesson: Lesson) -> Fitted: ...
+
+    @abstractmethod
+    def score(self, inputs: Texts, threads: int) -> np.ndarray:
+        """A row per text and a column per label; larger is likelier.
+
+        A row depends on its own text alone. It is NaN where the model recognises nothing.
+        """
+
+    @cached_property
+    def word_vectors(self) -> WordVectors:
+        raise SortalError(f"A {self.name} model has no word vectors.", "train with --model bag")
+
+    @abstractmethod
+    def to_parts(self) -> Parts: ...
+
+    @classmethod
+    @abstractmethod
+    def from_parts(cls, parts: Parts) -> Self: ...
+
+
+def diverged() -> SortalError:
+    return SortalError("Training diverged, so no model was saved.", "a lower --learning-rate")

@@ -1,0 +1,1 @@
+"""What predictions amount to: scores, and rows for people to read."""

@@ -104,9 +104,10 @@ class _Reader:
             raise source.undecodable()
         if source.suffix in _JSON or (source.suffix not in _DELIMITED and _looks_like_json(start)):
             return records.read(source)
-        first = start.partition("\n")[0]
-        if lines.LABEL.search(first) and (
-            source.suffix not in _DELIMITED or "," not in first.split()[0]
+        if (
+            (lines.LABEL.match(start)
+            and "," not in start.split()[0])
+            or (source.suffix not in _DELIMITED and lines.LABEL.search(start))
         ):
             return lines.read_fasttext(source)
         shape = delimited.shape_of(source, self.expected)

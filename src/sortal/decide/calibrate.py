@@ -5,6 +5,7 @@ Targets are smoothed as Platt proposed, so that a handful of easy rows cannot pr
 
 import numpy as np
 
+POWERS = (0.6, 0.7, 0.8, 0.9, 1.0, 1.15, 1.3)
 LEAST_SCALE = 0.05  # Even useless scores keep their order.
 
 
@@ -22,19 +23,30 @@ def softmax(logits: np.ndarray) -> np.ndarray:
     return powers / powers.sum(axis=1, keepdims=True)
 
 
-def fit_scale(scores: np.ndarray, right: np.ndarray) -> float:
-    """The factor on `scores` whose softmax best predicts the `right` columns."""
+def bent(scores: np.ndarray, power: float) -> np.ndarray:
+    """Each score's gap below its row's best, raised to `power`, as a negative number."""
+    return -((scores.max(axis=1, keepdims=True) - scores) ** power)
+
+
+def fit_softmax(scores: np.ndarray, right: np.ndarray) -> tuple[float, float]:
+    """The scale and power for `softmax(scale * bent(scores, power))`, which keeps their order.
+
+    Users act on the best label's probability, so both are fitted to whether that was `right`.
+    """
     if not len(scores):
-        return 1.0
-    doubt = 1 / (len(scores) + 2)
-    wanted = ((1 - doubt) * scores[np.arange(len(scores)), right] + doubt * scores.mean(1)).mean()
-    # The loss is convex, and least where the expected score equals the wanted one.
-    low, high = LEAST_SCALE, 200.0
-    for _ in range(14):
-        scale = (low * high) ** 0.5
-        expected = (softmax(scores * np.float32(scale)) * scores).sum(axis=1).mean()
-        low, high = (scale, high) if expected < wanted else (low, scale)
-    return scale
+        return 1.0, 1.0
+    wanted = (right.sum() + 1) / (len(right) + 2)
+
+    def fit(power: float) -> tuple[float, float, float]:
+        gaps, low, high = bent(scores, power), LEAST_SCALE, 200.0
+        for _ in range(14):  # Until mean confidence equals accuracy.
+            scale = (low * high) ** 0.5
+            confidence = 1 / np.exp(gaps * np.float32(scale)).sum(axis=1)
+            low, high = (scale, high) if confidence.mean() < wanted else (low, scale)
+        loss = -np.log(np.where(right, confidence, 1 - confidence).clip(1e-6)).mean()
+        return loss, scale, power
+
+    return min(map(fit, POWERS if (~right).sum() >= 50 else [1.0]))[1:]
 
 
 def fit_logistic(features: np.ndarray, right: np.ndarray, prior: list[float]) -> list[float]:

@@ -7,9 +7,9 @@ import numpy as np
 
 from sortal.data.examples import Targets, Task
 from sortal.decide import thresholds
-from sortal.decide.calibrate import fit_logistic, fit_scale, logit, sigmoid, softmax
+from sortal.decide.calibrate import bent, fit_logistic, fit_softmax, logit, sigmoid, softmax
 
-MOST_CELLS = 3_000_000  # Enough held-out scores to fit a few numbers.
+MOST_CELLS = 1_500_000  # Enough held-out scores to fit a few numbers.
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,7 @@ def _usable(scores: np.ndarray, targets: Targets) -> tuple[np.ndarray, Targets]:
 @dataclass(frozen=True)
 class OneLabel:
     scale: float
+    power: float
     shares: list[float]  # Of the training rows: the answer for a text with nothing to go on.
     leanings: list[float]  # The logarithms of the user's class weights.
 
@@ -42,11 +43,12 @@ class OneLabel:
         cls, scores: np.ndarray, targets: Targets, learned: Targets, weights: np.ndarray
     ) -> Self:
         scores, targets = _usable(scores, targets)
+        curve = fit_softmax(scores, scores.argmax(axis=1) == targets.ids)
         shares = np.bincount(learned.ids, minlength=len(weights)) / len(learned)
-        return cls(fit_scale(scores, targets.ids), shares.tolist(), np.log(weights).tolist())
+        return cls(*curve, shares.tolist(), np.log(weights).tolist())
 
     def decide(self, scores: np.ndarray) -> Decision:
-        logits = self.scale * scores.astype(np.float64)
+        logits = self.scale * bent(scores.astype(np.float64), self.power)
         logits[np.isnan(scores[:, 0])] = np.log(np.maximum(self.shares, 1e-12))
         probabilities = softmax(logits + self.leanings)
         best = probabilities.argmax(axis=1)

@@ -7,7 +7,7 @@ feature, so that a single cache line serves every label in a block.
 import numpy as np
 
 from sortal.kernels.jit import kernel
-from sortal.kernels.lanes import WIDTH, larger, load, prefetch, spread, store, total
+from sortal.kernels.lanes import AHEAD, WIDTH, larger, load, prefetch, spread, store, total
 
 DAMPED = np.log(np.arange(256).clip(1)).astype(np.float32) + 1  # The worth of n occurrences.
 NEGLIGIBLE_STEP = 1e-3
@@ -59,9 +59,11 @@ def weigh(
     values: np.ndarray,
 ) -> None:
     """Fill `values` with rows of length 1. Unknown features count in the length, then drop out."""
+    ahead, last = np.uint64(AHEAD), np.uint64(max(len(features) - 1, 0))
     for row in range(len(starts) - 1):
         squares = np.float32(1e-12)
         for position in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            prefetch(scales, features[min(position + ahead, last)])
             value = DAMPED[times[position]] * scales[features[position]]
             squares += value * value
             values[position] = value * np.float32(features[position] != 0)
@@ -95,6 +97,9 @@ def descend(
         for position in range(starts[coming], starts[coming + 1], 16):
             prefetch(features, position)
             prefetch(values, position)
+        following = order[min(index + 1, len(order) - 1)]
+        for feature in features[starts[following] : starts[following + 1]]:
+            prefetch(weights, feature * width)
         prefetch(signs, coming * WIDTH)
         prefetch(slack, coming * WIDTH)
         prefetch(duals, coming * WIDTH)
@@ -141,11 +146,13 @@ def multiply(
     out: np.ndarray,
 ) -> None:
     """Fill the flat matrix `out` with these rows times `weights`. Both are padded."""
+    ahead, last = np.uint64(AHEAD), np.uint64(max(len(features) - 1, 0))
     for index in range(len(rows)):
         begin, end = np.uint64(starts[rows[index]]), np.uint64(starts[rows[index] + 1])
         for first in range(0, width, WIDTH):
             score = spread(0)
             for position in range(begin, end):
+                prefetch(weights, features[min(position + ahead, last)] * width)
                 lanes = load(weights, features[position] * width + first)
                 score = score + lanes * spread(values[position])
             store(out, index * width + first, score)

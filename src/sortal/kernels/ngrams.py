@@ -80,13 +80,13 @@ def _read_phrases(tokens_found: int, always_triples: bool, scratch: Scratch) -> 
 
 
 @kernel
-def _read_pieces(tokens_found: int, size: int, found: int, scratch: Scratch) -> int:
+def _read_pieces(tokens_found: int, size: int, least: int, found: int, scratch: Scratch) -> int:
     characters, _, _, spans, keys, owners, _ = scratch
     # Each letter takes its share of 64 bits, and the oldest one is shifted out by the newest.
     shift = np.uint64(-(-64 // size))
     for token in range(np.uint64(tokens_found)):
         start, end = spans[token, 0], spans[token, 1]
-        if characters[np.uint64(start)] & KIND != LETTER:
+        if end - start < least or characters[np.uint64(start)] & KIND != LETTER:
             continue
         window = np.uint64(0)  # Zeros stand before and after the word.
         for position in range(start, end + 1):
@@ -105,7 +105,9 @@ def read_keys(text: np.ndarray, table: Table, shortest: int, beyond: int, scratc
     tokens_found = tokens.read_tokens(scratch.characters, length, scratch.hashes, scratch.spans)
     found = _read_phrases(tokens_found, shortest < beyond, scratch)
     for size in range(shortest, beyond):
-        found = _read_pieces(tokens_found, size, found, scratch)
+        # One size is used where text is plentiful, and there short words need no help.
+        least = size + 1 if beyond - shortest == 1 else 0
+        found = _read_pieces(tokens_found, size, least, found, scratch)
     return found
 
 

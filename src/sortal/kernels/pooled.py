@@ -1,19 +1,22 @@
 """Averaged vectors and a linear layer, learned by stochastic gradient descent.
 
-Vectors are flat matrices whose rows are `stride` long, a multiple of the register width.
+Vectors are flat matrices whose rows are `stride` long, a multiple of the register width. The mean
+is weighted by each n-gram's `worth`, which is 0 for an unknown one, and repeats are damped.
 """
 
 import numpy as np
 
 from sortal.kernels.jit import kernel
 from sortal.kernels.lanes import WIDTH, load, prefetch, spread, store, total
+from sortal.kernels.linear import DAMPED
+from sortal.kernels.tokens import SCATTER, mix
 
 
 @kernel
 def _forward(
     features: np.ndarray,
     times: np.ndarray,
-    known: np.ndarray,
+    worth: np.ndarray,
     vectors: np.ndarray,
     layer: np.ndarray,
     bias: np.ndarray,
@@ -21,16 +24,17 @@ def _forward(
     scores: np.ndarray,
 ) -> float:
     """Fill `mean` and `scores` for one text, and give the share of one occurrence in the mean."""
-    stride, occurrences = len(mean), 0
+    stride, occurrences = len(mean), 0.0
     for position, feature in enumerate(features):
-        occurrences += times[position] * known[feature]
+        occurrences += DAMPED[times[position]] * worth[feature]
         for lane in range(0, stride, 2 * WIDTH):
             prefetch(vectors, feature * stride + lane)
-    share = 1 / max(occurrences, 1)
+    share = 1 / max(occurrences, 1e-9)
     for lane in range(0, stride, WIDTH):
         summed = spread(0)
-        for position, feature in enumerate(features):  # Unknown features have zero vectors.
-            summed = summed + load(vectors, feature * stride + lane) * spread(times[position])
+        for position, feature in enumerate(features):
+            amount = spread(DAMPED[times[position]] * worth[feature])
+            summed = summed + load(vectors, feature * stride + lane) * amount
         store(mean, lane, summed * spread(share))
     for label in range(len(scores)):
         score = spread(0)
@@ -46,7 +50,7 @@ def score(
     features: np.ndarray,
     times: np.ndarray,
     rows: np.ndarray,
-    known: np.ndarray,
+    worth: np.ndarray,
     vectors: np.ndarray,
     layer: np.ndarray,
     bias: np.ndarray,
@@ -55,7 +59,7 @@ def score(
     mean = np.empty(len(layer) // len(bias), np.float32)
     for index, row in enumerate(rows):
         own = slice(starts[row], starts[row + 1])
-        _forward(features[own], times[own], known, vectors, layer, bias, mean, out[index])
+        _forward(features[own], times[own], worth, vectors, layer, bias, mean, out[index])
 
 
 @kernel
@@ -91,7 +95,7 @@ def descend(
     features: np.ndarray,
     times: np.ndarray,
     order: np.ndarray,
-    known: np.ndarray,
+    worth: np.ndarray,
     vectors: np.ndarray,
     layer: np.ndarray,
     bias: np.ndarray,
@@ -99,19 +103,30 @@ def descend(
     labels: np.ndarray,
     several: bool,
     rates: np.ndarray,
+    dropout: float,
+    noise: np.uint64,
 ) -> tuple[float, float]:
-    """Take one step per row of `order`, at its rate (0 only measures). Give loss and accuracy."""
+    """Take one step per row of `order`, at its rate (0 only measures). Give loss and accuracy.
+
+    Each step overlooks the share `dropout` of the row's n-grams, as drawn from the seed `noise`.
+    """
     stride = len(layer) // len(bias)
     mean, back = np.empty(stride, np.float32), np.empty(stride, np.float32)
     scores = np.empty(len(bias), np.float32)
+    longest = 0
+    for row in order:
+        longest = max(longest, starts[row + 1] - starts[row])
+    kept, kept_times = np.empty(longest, np.uint32), np.empty(longest, np.uint8)
     loss, hits = 0.0, 0
     for index, row in enumerate(order):
-        own, right = (
-            slice(starts[row], starts[row + 1]),
-            labels[label_starts[row] : label_starts[row + 1]],
-        )
-        found, counted = features[own], times[own]
-        share = _forward(found, counted, known, vectors, layer, bias, mean, scores)
+        right = labels[label_starts[row] : label_starts[row + 1]]
+        left = 0
+        for position in range(starts[row], starts[row + 1]):
+            noise = mix(noise + SCATTER)
+            kept[left], kept_times[left] = features[position], times[position]
+            left += noise >> np.uint64(40) >= dropout * 2**24
+        found, counted = kept[:left], kept_times[:left]
+        share = _forward(found, counted, worth, vectors, layer, bias, mean, scores)
         best = 0
         for label in range(len(scores)):
             best = label if scores[label] > scores[best] else best
@@ -129,7 +144,7 @@ def descend(
                 store(back, lane, load(back, lane) + weights * spread(step * share))
                 store(layer, label * stride + lane, weights + load(mean, lane) * spread(step))
         for position, feature in enumerate(found):
-            amount = spread(counted[position] * known[feature])
+            amount = spread(DAMPED[counted[position]] * worth[feature])
             for lane in range(0, stride, WIDTH):
                 at = feature * stride + lane
                 store(vectors, at, load(vectors, at) + load(back, lane) * amount)

@@ -11,6 +11,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from sortal.kernels.jit import kernel
+from sortal.kernels.lanes import AHEAD, prefetch
 
 UNKNOWN = 0
 
@@ -23,6 +24,7 @@ def _set_bits(_: Any, value: Any) -> Any:
 @kernel
 def _mark(keys: np.ndarray, shift: int, seen: np.ndarray) -> None:
     for index in range(len(keys)):
+        prefetch(seen, 2 * (keys[min(index + AHEAD, len(keys) - 1)] >> shift + 5))
         bucket = keys[index] >> shift
         word, bit = np.uint64(bucket >> 5), 1 << (bucket & 31)
         seen[word, 1] |= seen[word, 0] & bit
@@ -32,6 +34,7 @@ def _mark(keys: np.ndarray, shift: int, seen: np.ndarray) -> None:
 @kernel
 def _number(keys: np.ndarray, shift: int, index: np.ndarray, numbers: np.ndarray) -> None:
     for position in range(len(keys)):
+        prefetch(index, 2 * (keys[min(position + AHEAD, len(keys) - 1)] >> shift + 5))
         bucket = keys[position] >> shift
         word = np.uint64(bucket >> 5)
         up_to = np.uint32(index[word, 0] << 31 - (bucket & 31))

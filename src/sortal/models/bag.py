@@ -23,22 +23,25 @@ from sortal.models.words import WordVectors
 from sortal.threads import in_order
 
 DIM = 32
-INITIAL_SCALE = 1.0
-LEARNING_RATE = 0.5
-BALANCE_POWER, MOST_BALANCE = 0.3, 3
+DIVERGED_LOSS = 100
+INITIAL_SCALE = 0.3
+DROPOUT = 0.4
+RARITY_POWER = 0.5
+LEARNING_RATE = 0.3
+BALANCE_POWER, MOST_BALANCE = 0.5, 10
 KEY_BITS = 27  # Enough that few words share a key, and so a vector.
 
 
 @dataclass(frozen=True)
 class _Network:
-    known: np.ndarray
+    worth: np.ndarray
     vectors: np.ndarray  # Rows are padded with zeros to whole registers.
     layer: np.ndarray
     bias: np.ndarray
 
     @property
     def arrays(self) -> tuple[np.ndarray, ...]:
-        return self.known, self.vectors.ravel(), self.layer.ravel(), self.bias
+        return self.worth, self.vectors.ravel(), self.layer.ravel(), self.bias
 
     def score(self, counts: Counts, rows: np.ndarray, sorts: np.ndarray) -> np.ndarray:
         scores = np.empty((len(rows), len(self.bias)), np.float32)
@@ -53,6 +56,7 @@ class Bag(Model):
     options = frozenset({"epochs", "learning_rate", "dim"})
 
     features: Features
+    worth: np.ndarray  # Rarer n-grams count for more in the average.
     vectors: np.ndarray  # In half precision. Row 0, for unknown n-grams, is zero.
     layer: np.ndarray
     bias: np.ndarray
@@ -69,25 +73,24 @@ class Bag(Model):
         def learn(index: int) -> tuple[np.ndarray, _Network | None]:
             rounds_left = -(-len(folds) // threads) - index // threads
             network = _learn(corpus, lesson, folds[index], rounds_left, None if index else history)
-            sorts = np.where(network.known, corpus.features.sorts, ngrams.UNSEEN)
+            sorts = np.where(network.worth, corpus.features.sorts, ngrams.UNSEEN)
             scores = network.score(corpus.counts, folds[index].held, sorts)
             return scores, network if index == len(plan.folds) else None
 
         scores, networks = zip(*in_order(learn, range(len(folds)), threads), strict=True)
         final, dim = networks[-1], lesson.settings.dim or DIM
-        kept = np.r_[True, final.known[1:] > 0]
+        kept = np.r_[True, final.worth[1:] > 0]
         features = corpus.features if kept.all() else corpus.features.only(kept)
         vectors = final.vectors[:, :dim].astype(np.float16)[kept]
-        if not np.isfinite(vectors).all():
-            raise diverged()
         words = _words(features, corpus.frequency(plan.train)[kept], lesson)
-        model = cls(features, vectors, final.layer[:, :dim].copy(), final.bias, words)
+        model = cls(
+            features, final.worth[kept], vectors, final.layer[:, :dim].copy(), final.bias, words
+        )
         return Fitted(model, np.concatenate(scores), plan.train, history)
 
     @cached_property
     def _network(self) -> _Network:
-        known = (np.arange(len(self.vectors)) > 0).astype(np.uint8)
-        return _Network(known, _widened(self.vectors), _widened(self.layer), self.bias)
+        return _Network(self.worth, _widened(self.vectors), _widened(self.layer), self.bias)
 
     def score(self, inputs: Texts, threads: int) -> np.ndarray:
         def score_chunk(texts: Texts) -> np.ndarray:
@@ -103,7 +106,13 @@ class Bag(Model):
 
     def to_parts(self) -> Parts:
         keys = self.features.vocabulary.keys()
-        arrays = {"keys": keys, "vectors": self.vectors, "layer": self.layer, "bias": self.bias}
+        arrays = {
+            "keys": keys,
+            "worth": self.worth,
+            "vectors": self.vectors,
+            "layer": self.layer,
+            "bias": self.bias,
+        }
         files = {
             "weights.safetensors": safetensors.numpy.save(arrays),
             "words.json": json.dumps(self.words, ensure_ascii=False).encode(),
@@ -115,7 +124,9 @@ class Bag(Model):
         arrays = safetensors.numpy.load(parts.files["weights.safetensors"])
         features = Features.restore(parts.config, arrays["keys"])
         words = json.loads(parts.files["words.json"])
-        return cls(features, arrays["vectors"], arrays["layer"], arrays["bias"], words)
+        return cls(
+            features, arrays["worth"], arrays["vectors"], arrays["layer"], arrays["bias"], words
+        )
 
 
 def _widened(matrix: np.ndarray) -> np.ndarray:
@@ -134,34 +145,42 @@ def _learn(
     steps = 120_000 * max(labels, 4) ** 0.5
     epochs = settings.epochs or int(np.clip(round(steps / len(lesson.plan.train)), 5, 100))
     random = np.random.default_rng(settings.seed)
-    known = (corpus.frequency(fold.train) > 0).astype(np.uint8)
+    frequency = corpus.frequency(fold.train)
+    rarity = np.log1p(len(fold.train) / frequency.clip(1)) ** RARITY_POWER
+    worth = np.where(frequency, rarity, 0).astype(np.float32)
     # Vectors start at zero, so that a word's place reflects only what was learned about it.
     layer = _widened(random.normal(size=(labels, dim)) * INITIAL_SCALE / np.sqrt(dim))
-    vectors = np.zeros((len(known), layer.shape[1]), np.float32)
-    network = _Network(known, vectors, layer, np.zeros(labels, np.float32))
+    vectors = np.zeros((len(worth), layer.shape[1]), np.float32)
+    network = _Network(worth, vectors, layer, np.zeros(labels, np.float32))
     weights = examples.balanced_weights(fold.train, BALANCE_POWER, MOST_BALANCE)
-    weights *= settings.learning_rate or LEARNING_RATE
+    rate = settings.learning_rate or LEARNING_RATE
     targets = examples.targets.starts, examples.targets.ids, examples.task is Task.SEVERAL
 
-    def run(rows: np.ndarray, rates: np.ndarray) -> tuple[float, float]:
+    def run(rows: np.ndarray, rates: np.ndarray, dropout: float) -> tuple[float, float]:
         sparse = counts.starts, counts.keys, counts.times
-        return pooled.descend(*sparse, rows, *network.arrays, *targets, rates)
+        noise = random.integers(2**63, dtype=np.uint64)
+        return pooled.descend(*sparse, rows, *network.arrays, *targets, rates, dropout, noise)
 
     epoch, done = 0, 0.0
     deadline = time.monotonic() + (lesson.deadline - time.monotonic()) / rounds_left
-    run(fold.train[:0], weights[:0])  # Compiling is no part of an epoch's time.
+    run(fold.train[:0], np.empty(0), 0.0)  # Compiling is no part of an epoch's time.
     while epoch < epochs:
-        began, order = time.monotonic(), random.permutation(fold.train)
+        began = time.monotonic()
+        # A heavy row comes up more often. Taking a longer step instead could diverge.
+        visits = (weights[fold.train] + random.random(len(fold.train))).astype(int)
+        order = random.permutation(np.repeat(fold.train, visits))
         reach = done + (1 - done) / (epochs - epoch)
         loss, accuracy = run(
-            order, weights[order] * (1 - np.linspace(done, reach, len(order), False))
+            order, rate * (1 - np.linspace(done, reach, len(order), False)), DROPOUT
         )
-        if not np.isfinite(loss):
+        if not loss < DIVERGED_LOSS:
             raise diverged()
         epoch, done, seconds = epoch + 1, reach, time.monotonic() - began
         epochs = int(min(epochs, epoch + (deadline - time.monotonic()) / max(seconds, 1e-6)))
         if history is not None:
-            valid = run(fold.held, np.zeros(len(fold.held))) if len(fold.held) else (None, None)
+            valid = (
+                run(fold.held, np.zeros(len(fold.held)), 0.0) if len(fold.held) else (None, None)
+            )
             history.append(Step(epoch, seconds, loss, accuracy, *valid))
             lesson.watcher.step(history[-1])
             lesson.watcher.progress("Training", done / rounds_left)

@@ -69,7 +69,7 @@ class Corpus:
         del parts
         # N-grams of one row only cost time and size, except where examples are scarce.
         least = 1 if len(examples) < max(2_000, 20 * len(examples.labels)) else 2
-        bits = min(max(len(keys).bit_length() + 2, least_bits), 28)
+        bits = min(max(len(keys).bit_length() + 1, least_bits), 28)
         vocabulary = Vocabulary(keys, bits, least)
         shares = np.array_split(keys, threads)
         list(in_order(lambda share: vocabulary.number(share, share), shares, threads))

@@ -109,12 +109,12 @@ class Problem:
         """Log-likelihoods, smoothed in step with a label's size so that unseen means zero."""
         weights = padded(len(self.scales), len(members))
         if self.lesson.examples.task is Task.ONE:
+            known = self.frequency > 0
             for lane, rows in enumerate(members):
                 sums = np.zeros(len(self.scales), np.float32)
                 linear.add_rows(*self.sparse, rows, self.row_weights, sums)
-                sums[self.unknown] = 0
                 size = max(self.row_weights[rows].sum(), 1e-9) / self.label_sizes.mean()
-                seen = np.flatnonzero(sums)
+                seen = np.flatnonzero((sums > 0) & known)
                 likelihoods = np.log1p(sums[seen] / np.float32(BAYES_SMOOTHING * size))
                 weights[seen * len(members) + lane] = likelihoods
         return weights
@@ -139,9 +139,10 @@ class Block:
     def strongest(self, bayes_share: float, per_label: int) -> Entries:
         """The largest weights, about `per_label` for each label."""
         weights = (self.svm + np.float32(bayes_share) * self.bayes)[:-WIDTH]
-        sizes, most = np.abs(weights), per_label * len(self.labels)
-        floor = np.partition(sizes, -most)[-most] if np.count_nonzero(sizes) > most else 0
-        kept = np.flatnonzero(sizes > floor).astype(np.uint32)
+        kept, most = np.flatnonzero(weights != 0).astype(np.uint32), per_label * len(self.labels)
+        if len(kept) > most:
+            sizes = np.abs(weights[kept])
+            kept = kept[sizes > np.partition(sizes, -most)[-most]]
         features, lanes = np.divmod(kept, len(self.labels))
         return features, self.labels.astype(np.uint16)[lanes], weights[kept].astype(np.float16)
 

@@ -69,7 +69,9 @@ def _sheets(book: CalamineWorkbook, source: Source) -> dict[str, list[list[Any]]
                 f'{source.name} has no sheet "{wanted}". '
                 f"Its sheets are: {listing(book.sheet_names)}."
             )
-    return {name: book.get_sheet_by_name(name).to_python() for name in names}
+    return {
+        name: book.get_sheet_by_name(name, load_merged_cells=False).to_python() for name in names
+    }
 
 
 def _check_size(name: str, file: IO[bytes]) -> None:

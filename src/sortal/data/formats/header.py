@@ -48,7 +48,9 @@ def find(rows: Sequence[Row], expected: Collection[str], present: bool | None) -
         cells = [(column, cell) for column, cell in enumerate(rows[index]) if len(cell) < 200]
         named = [(at, cell) for at, cell in cells if names.is_known(cell) or plain(cell) in wanted]
         if len(named) == 1 and len(rows[index]) > 1:
-            return int(not _recurs(*named[0], below(index)))
+            terse = all(len(cell) < 12 and " " not in cell for cell in rows[index])
+            plain_name = terse and plain(named[0][1]) in ("text", "label")
+            return int(plain_name or not _recurs(*named[0], below(index)))
         return len(named)
 
     # A title fills fewer cells than the header under it.

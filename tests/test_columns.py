@@ -68,7 +68,7 @@ def test_an_encoding_is_not_remembered(cli, write):
 
 def test_spellings_of_a_label_are_merged(write, caplog):
     caplog.set_level("INFO", "sortal")
-    labels = ["sports ", "Sports", "Ｓｐｏｒｔｓ", "Sports", "C", "C#", "C++"]
+    labels = ["sports. ", "Sports", "Ｓｐｏｒｔｓ", "Sports", "C", "C#", "C++"]
     found = read(write("a.csv", table(TEXTS[:7], labels)))
     assert [label for _, label in found] == ["Sports"] * 4 + ["C", "C#", "C++"]
     assert '"Ｓｐｏｒｔｓ" as "Sports"' in caplog.text

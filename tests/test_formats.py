@@ -41,6 +41,8 @@ RECORDS = [{"text": text, "label": label} for text, label in ROWS]
         CLEAN.rstrip(),
         "\n" + CLEAN.replace("food\n", "food\n\n,\n"),
         "Tickets for May\n\n" + CLEAN,
+        "Reviews\n" + CLEAN.replace("label", "queue"),
+        "```csv\n" + CLEAN + "```\n",
         "Reviews,\nExported by Ann, Monday\n" + CLEAN,
         CLEAN.replace("\n", ",\n"),
         CLEAN.replace("text,label", " Text ,LABEL"),

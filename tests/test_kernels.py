@@ -120,7 +120,7 @@ def test_a_pooled_step_follows_the_gradient():
     rng = np.random.default_rng(0)
     vectors, layer = (rng.normal(size=(n, 16)).astype(np.float32) for n in (3, 4))
     worth, times = np.array([0, 1, 2], np.float32), np.array([5, 3, 1], np.uint8)
-    shares = worth * (1 + np.log(times)) / (worth @ (1 + np.log(times)))
+    shares = worth * (1 + np.log(times * 1.0)) / (worth @ (1 + np.log(times * 1.0)))
     mean = shares @ vectors
     errors = np.exp(layer @ mean) / np.exp(layer @ mean).sum() - [0, 0, 1, 0]
     expected = (

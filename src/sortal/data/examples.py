@@ -130,7 +130,10 @@ class Examples:
     def check_learnable(self) -> None:
         counts = self.label_counts()
         if not len(self):
-            raise SortalError("No row has both a text and a label, so there is nothing to learn.")
+            raise SortalError(
+                "No row has both a text and a label, so there is nothing to learn.",
+                "check the columns that were chosen, or name them with --text and --label",
+            )
         if not counts.any():
             raise SortalError("No row has any label, so there is nothing to learn.")
         if self.task is Task.ONE and len(self.labels) == 1:

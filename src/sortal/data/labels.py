@@ -1,6 +1,7 @@
 """From labels as people write them to numbered ones."""
 
 import logging
+import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -28,7 +29,7 @@ def _key(label: Label) -> str:
     """Equal for one label however it is spelled, and whether it came from Python or a file."""
     if isinstance(label, float) and label.is_integer():
         label = int(label)
-    return plain(str(label))
+    return re.sub(r"(?<=[^\W\d])[.。]$", "", plain(str(label)))
 
 
 class LabelSet:
@@ -48,7 +49,7 @@ class LabelSet:
         kept = {key: ways.most_common(1)[0][0] for key, ways in spellings.items()}
         chosen = set(kept.values())
         if merged := [f'"{way}" as "{kept[_key(way)]}"' for way in written if way not in chosen]:
-            log.info("Labels that differ in case, spacing or width are one: %s.", listing(merged))
+            log.info("Labels that are spelled nearly alike count as one: %s.", listing(merged))
         try:
             return cls(sorted(chosen))
         except TypeError:

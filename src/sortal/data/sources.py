@@ -104,10 +104,8 @@ class _Reader:
             raise source.undecodable()
         if source.suffix in _JSON or (source.suffix not in _DELIMITED and _looks_like_json(start)):
             return records.read(source)
-        if (
-            (lines.LABEL.match(start)
-            and "," not in start.split()[0])
-            or (source.suffix not in _DELIMITED and lines.LABEL.search(start))
+        if (lines.LABEL.match(start) and "," not in start.split()[0]) or (
+            source.suffix not in _DELIMITED and lines.LABEL.search(start)
         ):
             return lines.read_fasttext(source)
         shape = delimited.shape_of(source, self.expected)

@@ -180,7 +180,8 @@ def read(source: Source, shape: Shape) -> Table:
                     f"{dialect.width} columns: {excerpt(dialect.separator.join(cells), 60)}",
                     f"put double quotes around any cell that holds {dialect.separator!r}",
                 )
-            rows.append(cells[: dialect.width] + [""] * (dialect.width - len(cells)))
+            if cells != ["```"] or dialect.width == 1:  # The end of a block pasted from a chat.
+                rows.append(cells[: dialect.width] + [""] * (dialect.width - len(cells)))
             line += used
         return pl.DataFrame(rows, schema, orient="row"), line
 

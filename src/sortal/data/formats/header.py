@@ -51,17 +51,17 @@ def find(rows: Sequence[Row], expected: Collection[str], present: bool | None) -
             terse = all(len(cell) < 12 and " " not in cell for cell in rows[index])
             plain_name = terse and plain(named[0][1]) in ("text", "label")
             return int(plain_name or not _recurs(*named[0], below(index)))
-        return len(named)
+        return len({plain(cell) for _, cell in named})
 
     # A title fills fewer cells than the header under it.
     top, opening = used[0], used[:MOST_TITLE_ROWS]
     for place, index in enumerate(opening[1:], 1):
         above = max(filled(rows[other]) for other in opening[:place])
-        if known(index) > max(known(top), above >= filled(rows[index])) or (
-            above == 1 < min(filled(rows[index]), width)
-            and not known(top)
-            and _is_header(rows[index], below(index))
-        ):
+        if above == 1 < filled(rows[index]):
+            titled = known(index) or (not known(top) and _is_header(rows[index], below(index)))
+        else:
+            titled = known(index) > max(known(top), above >= filled(rows[index]))
+        if titled:
             top = index
     if present is None:
         present = known(top) > 0 or _is_header(rows[top], below(top))

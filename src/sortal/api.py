@@ -35,20 +35,36 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self,
         model: str | None = None,
         *,
+        encoder: str | None = None,
+        time: str | float | None = None,
         max_error: float | None = None,
         class_weight: dict | str | None = None,
         epochs: int | None = None,
         learning_rate: float | None = None,
         dim: int | None = None,
+        batch_size: int | None = None,
+        max_length: int | None = None,
+        dropout: float | None = None,
+        freeze: int | None = None,
+        loss: str | None = None,
+        long: str | None = None,
         seed: int = 0,
         threads: int | None = None,
     ) -> None:
         self.model = model
+        self.encoder = encoder
+        self.time = time
         self.max_error = max_error
         self.class_weight = class_weight
         self.epochs = epochs
         self.learning_rate = learning_rate
         self.dim = dim
+        self.batch_size = batch_size
+        self.max_length = max_length
+        self.dropout = dropout
+        self.freeze = freeze
+        self.loss = loss
+        self.long = long
         self.seed = seed
         self.threads = threads
 
@@ -60,16 +76,21 @@ class Classifier(ClassifierMixin, BaseEstimator):
         *,
         groups: Any = None,
         valid: tuple[Any, Any] | None = None,
+        checkpoint: str | PathLike[str] | None = None,
     ) -> Self:
         """Learn from texts `X` and labels `y`: one per text, a list each, or a matrix of 0 and 1.
 
         Rows that share a value in `groups` stay on one side of the validation split. `valid` is
-        a pair of texts and labels to validate on instead, which are never trained on.
+        a pair of texts and labels to validate on instead, which are never trained on. With a
+        `checkpoint` file, a slow model keeps its progress there, and goes on from what it holds.
         """
         settings = Settings(**self.get_params())
         examples, indicator = _examples(X, y, sample_weight, groups)
         held = None if valid is None else _examples(*valid, like=examples)[0]
-        self.predictor_ = replace(training.train(examples, settings, held), indicator=indicator)
+        path = None if checkpoint is None else Path(checkpoint)
+        resume = path is not None and path.exists()
+        predictor = training.train(examples, settings, held, checkpoint=path, resume=resume)
+        self.predictor_ = replace(predictor, indicator=indicator)
         return self
 
     @property

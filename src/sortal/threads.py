@@ -16,9 +16,12 @@ def cores() -> int:
 
 
 def in_order(
-    work: Callable[[Item], Result], items: Iterable[Item], threads: int
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int, ahead: int = 1
 ) -> Iterator[Result]:
-    """Like `map`, with a bounded number of results in hand, so that memory stays flat."""
+    """Like `map`, with a bounded number of results in hand, so that memory stays flat.
+
+    Work that is small and uneven needs more `ahead` for every thread to stay busy.
+    """
     items = iter(items)
     first = list(islice(items, min(threads, 2)))
     if len(first) < 2:
@@ -30,7 +33,7 @@ def in_order(
     try:
         for item in chain(first, items):
             pending.append(pool.submit(work, item))
-            if len(pending) > threads + 1:
+            if len(pending) > threads + ahead:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

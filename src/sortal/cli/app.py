@@ -5,6 +5,7 @@ import json
 import logging
 import os
 import sys
+import time
 from pathlib import Path
 from typing import Annotated
 
@@ -60,15 +61,27 @@ def train(
     valid: Annotated[
         list[Path] | None, Option(metavar="DATA", help="Validate on this, and never train on it.")
     ] = None,
+    resume: Annotated[bool, Option("--resume", help="Go on from the last checkpoint.")] = False,
     options: ReadOptions,
     settings: Settings,
 ) -> None:
     """Learn from labelled texts, and save a model."""
+    began = time.monotonic()
     from sortal.cli import show
     from sortal.jobs.train import train
 
     with show.progress() as watcher:
-        predictor = train(data, valid or [], output, options, settings, watcher, show.examples)
+        predictor = train(
+            data,
+            valid or [],
+            output,
+            options,
+            settings,
+            watcher,
+            show.examples,
+            began=began,
+            resume=resume,
+        )
     show.trained(predictor, output)
 
 
@@ -150,7 +163,7 @@ def split(
 @app.command()
 def export(
     model: Model,
-    to: Annotated[str, Option(metavar="FORMAT", help="word2vec.")],
+    to: Annotated[str, Option(metavar="FORMAT", help="onnx, transformers or word2vec.")],
     output: Annotated[Path, Option("-o", "--output", metavar="PATH", help="Where to write.")],
 ) -> None:
     """Write a model in a form that other tools read."""

@@ -43,12 +43,20 @@ SPLITTING = {
 }
 LEARNING = {**SPLITTING, "weight": _option(str, "COLUMN", "How much each row counts.")}
 TRAINING = {
-    "model": _option(str, "NAME", "fast (default) or bag."),
+    "model": _option(str, "NAME", "fast (default), bag or transformer."),
+    "encoder": _option(str, "NAME", "Encoder to fine-tune: a Hugging Face name or a folder."),
+    "time": _option(str, "TIME", "Finish within this time, such as 90s or 10m."),
     "max_error": _option(float, "RATE", "Abstain so that at most this share of answers is wrong."),
     "class_weight": _option(list[str], "LABEL=N", "Favour a label N times, or 'balanced'."),
     "epochs": _option(int, "N", "Passes over the data."),
     "learning_rate": _option(float, "RATE", "Peak learning rate."),
     "dim": _option(int, "N", "Size of the word vectors."),
+    "batch_size": _option(int, "N", "Examples per step."),
+    "max_length": _option(int, "N", "Tokens that the encoder reads at once."),
+    "dropout": _option(float, "RATE", "Dropout in the network."),
+    "freeze": _option(int, "N", "Keep the embeddings and the lowest N layers fixed."),
+    "loss": _option(str, "ce|bce", "Cross-entropy, or binary cross-entropy."),
+    "long": _option(str, "HOW", "head-tail (default), or windows to read all of a long text."),
     "seed": SEED,
     "threads": THREADS,
 }

@@ -77,6 +77,11 @@ class Texts:
         return self.data[self.offsets[0] : self.offsets[-1]]
 
     @property
+    def buffers(self) -> tuple[np.ndarray, ...]:
+        """Arrays that determine the contents, for hashing."""
+        return self._used, self.sizes
+
+    @property
     def sizes(self) -> np.ndarray:
         return self.offsets[1:] - self.offsets[:-1]
 

@@ -23,6 +23,9 @@ def train(
     settings: Settings,
     watcher: Watcher,
     on_read: Callable[[Examples], None],
+    *,
+    began: float,
+    resume: bool,
 ) -> Predictor:
     storage.check_destination(output)
     if valid_paths and options.newest:
@@ -37,7 +40,20 @@ def train(
         expected = dataset.layout.text + dataset.layout.label
         with open_tables(valid_paths, options, labelled=True, expected=expected) as tables:
             valid = read_examples(tables, options, dataset).examples
-    predictor = training.train(dataset.examples, settings, valid, watcher)
+    checkpoint = None
+    if not training.chosen_model(settings).cheap:
+        checkpoint = output.resolve().with_name(output.resolve().name + ".checkpoint")
+    predictor = training.train(
+        dataset.examples,
+        settings,
+        valid,
+        watcher,
+        began=began,
+        checkpoint=checkpoint,
+        resume=resume,
+    )
     predictor = replace(predictor, columns=asdict(dataset.layout))
     storage.save(predictor, output)
+    if checkpoint:
+        checkpoint.unlink(missing_ok=True)
     return predictor

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 MODELS = {
     "fast": "fast.Fast",
     "bag": "bag.Bag",
+    "transformer": "transformer.Transformer",
 }
 
 

@@ -86,7 +86,7 @@ class Bag(Model):
         model = cls(
             features, final.worth[kept], vectors, final.layer[:, :dim].copy(), final.bias, words
         )
-        return Fitted(model, np.concatenate(scores), plan.train, history)
+        return Fitted(model, np.concatenate(scores), plan.held, plan.train, history)
 
     @cached_property
     def _network(self) -> _Network:

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -44,12 +45,15 @@ class Lesson:
     settings: Settings
     watcher: Watcher = field(default_factory=Watcher)
     deadline: float = math.inf  # On the clock of `time.monotonic`.
+    checkpoint: Path | None = None  # Where a slow model may keep its progress.
+    resume: bool = False
 
 
 @dataclass(frozen=True)
 class Fitted:
     model: "Model"
-    held_scores: np.ndarray  # For `plan.held`, each row scored by a model that never saw it.
+    held_scores: np.ndarray  # Each row was scored by a model that never saw it.
+    held: np.ndarray  # Those rows: `plan.held`, or as many of them as there was time for.
     learned: np.ndarray  # The rows that `model` learned from.
     history: list[Step] = field(default_factory=list)
 
@@ -81,6 +85,12 @@ class Model(ABC):
     @cached_property
     def word_vectors(self) -> WordVectors:
         raise SortalError(f"A {self.name} model has no word vectors.", "train with --model bag")
+
+    def exported(self, form: str) -> dict[str, bytes]:
+        """The files of a folder that transformers or ONNX Runtime reads."""
+        raise SortalError(
+            f"A {self.name} model cannot be exported to {form}.", "train with --model transformer"
+        )
 
     @abstractmethod
     def to_parts(self) -> Parts: ...

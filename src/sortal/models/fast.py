@@ -70,7 +70,7 @@ class Fast(Model):
         known[0] = True
         weights = Weights.join(kept, known, len(labels))
         model = cls(features, final.problem.scales[known], weights, np.concatenate(bias))
-        return Fitted(model, held[0] + share * held[1], plan.train)
+        return Fitted(model, held[0] + share * held[1], plan.held, plan.train)
 
     def score(self, inputs: Texts, threads: int) -> np.ndarray:
         return inputs.map_chunks(self._score_chunk, threads)

@@ -1,7 +1,9 @@
 """The one path from examples to a predictor, for every model and task."""
 
 import logging
+import time
 from dataclasses import asdict, replace
+from pathlib import Path
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from sortal.data.examples import Examples, Task
 from sortal.data.labels import LabelSet
 from sortal.decide import abstain
 from sortal.decide.deciders import DECIDERS
+from sortal.encoders.fetch import public_name
 from sortal.errors import SortalError, count, listing
 from sortal.models import model_class
 from sortal.models.base import Lesson, Model, Watcher
@@ -23,7 +26,7 @@ TRUSTED_ROWS, TRUSTED_PER_LABEL = 100, 5
 
 
 def chosen_model(settings: Settings) -> type[Model]:
-    kind = model_class(settings.model or "fast")
+    kind = model_class(settings.model or ("transformer" if settings.encoder else "fast"))
     for name in MODEL_OPTIONS - kind.options:
         if getattr(settings, name) is not None:
             raise SortalError(f"{option(name)} does not apply to the {kind.name} model.")
@@ -35,7 +38,13 @@ def train(
     settings: Settings,
     valid: Examples | None = None,
     watcher: Watcher | None = None,
+    *,
+    began: float | None = None,
+    checkpoint: Path | None = None,
+    resume: bool = False,
 ) -> Predictor:
+    """The time budget counts from `began`, on the clock of `time.monotonic`."""
+    deadline = (time.monotonic() if began is None else began) + settings.seconds
     kind = chosen_model(settings)
     examples.check_learnable()
     class_weights = _class_weights(examples, settings)
@@ -50,21 +59,26 @@ def train(
     else:
         plan = split.plan_given(own, prints, certify=certify)
 
-    fitted = kind.fit(Lesson(examples, plan, settings, watcher or Watcher()))
-    held, learned = examples.targets.take(plan.held), examples.targets.take(fitted.learned)
+    lesson = Lesson(examples, plan, settings, watcher or Watcher(), deadline, checkpoint, resume)
+    fitted = kind.fit(lesson)
+    held, learned = examples.targets.take(fitted.held), examples.targets.take(fitted.learned)
+    encoder = settings.encoder and public_name(settings.encoder)
     predictor = Predictor(
         examples.task,
         examples.labels,
         fitted.model,
         DECIDERS[examples.task].fit(fitted.held_scores, held, learned, class_weights),
-        replace(settings, model=kind.name, threads=None),
+        replace(settings, model=kind.name, encoder=encoder, threads=None),
         np.unique(prints[fitted.learned]),
         history=fitted.history,
     )
     if len(held):
         tally = Tally(examples.task, examples.labels, predictor.decider.shares)
         tally.add(predictor.judge(fitted.held_scores, np.zeros(len(held), bool)), held)
-        predictor = replace(predictor, validation=asdict(tally.scores()))
+        scores = tally.scores()
+        predictor = replace(predictor, validation=asdict(scores))
+        if len(held) >= TRUSTED_ROWS and scores.macro_f1 <= scores.baseline.macro_f1:
+            log.warning("The model does no better than always guessing the commonest label.")
     _warn_if_scarce(examples, len(held))
     if settings.max_error is None:
         return predictor

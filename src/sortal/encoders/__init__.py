@@ -1,0 +1,1 @@
+"""Pretrained encoders without torch: choosing, fetching, tokenising and running them."""

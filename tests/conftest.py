@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import os
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -85,3 +86,16 @@ def tickets_model(tmp_path_factory):
     with pytest.raises(SystemExit, match="0"):
         run(["train", str(TICKETS), "-o", str(folder)])
     return folder
+
+
+@pytest.fixture(scope="session")
+def encoder(tmp_path_factory):
+    from encoders import tiny
+
+    return tiny(tmp_path_factory.mktemp("encoders") / "tiny-bert")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def on_the_cpu():
+    """Recorded scores and exact repeats are promised for the CPU."""
+    os.environ.setdefault("SORTAL_DEVICE", "cpu")

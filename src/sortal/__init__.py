@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 from sortal.errors import SortalError
 
 if TYPE_CHECKING:
-    from sortal.api import Classifier, load
+    from sortal.api import Classifier, Ranker, load
 
 __version__ = "0.1.0"
-__all__ = ["Classifier", "SortalError", "load"]
+__all__ = ["Classifier", "Ranker", "SortalError", "load"]
 
 
 def __getattr__(name: str) -> Any:

@@ -15,6 +15,7 @@ from sortal.threads import cores
 class Settings:
     model: str | None = None
     encoder: str | None = None
+    vectors: str | None = None
     time: str | float | None = None
     max_error: float | None = None
     class_weight: dict | str | None = None
@@ -39,8 +40,9 @@ class Settings:
         for name, choices in _CHOICES.items():
             if getattr(self, name) not in (None, *choices):
                 raise SortalError(f"{option(name)} must be {' or '.join(choices)}.")
-        if self.encoder is not None:
-            object.__setattr__(self, "encoder", os.fspath(self.encoder))
+        for name in ("encoder", "vectors"):
+            if getattr(self, name) is not None:
+                object.__setattr__(self, name, os.fspath(getattr(self, name)))
         if not self.seconds > 0:
             raise SortalError(f'--time cannot be "{self.time}".', "--time 90s, 10m or 1h30m")
 
@@ -62,7 +64,8 @@ class Settings:
 
 # Settings that only some models take.
 MODEL_OPTIONS = frozenset(
-    "encoder epochs learning_rate dim batch_size max_length dropout freeze loss long".split()
+    """encoder vectors epochs learning_rate dim batch_size max_length dropout freeze loss
+    long""".split()
 )
 _CHOICES = {"loss": ("ce", "bce"), "long": ("head-tail", "windows")}
 _DURATION = re.compile(r"(?:{0} ?h ?)?(?:{0} ?m(?:in)? ?)?(?:{0} ?s?)?".format(r"(\d+\.?\d*)"))

@@ -144,6 +144,30 @@ def predict(
 
 
 @app.command()
+@takes(options=READING)
+def explain(
+    model: Model,
+    data: MaybeData = None,
+    *,
+    as_json: Json = False,
+    threads: Threads = None,
+    options: ReadOptions,
+) -> None:
+    """Show the words for and against each prediction."""
+    from dataclasses import asdict
+
+    from sortal.cli import show
+    from sortal.jobs.explain import explain
+    from sortal.trained.storage import load
+
+    for explanation in explain(load(model), data or [], options, threads or cores()):
+        if as_json:
+            print(json.dumps(asdict(explanation), ensure_ascii=False))
+        else:
+            show.explanation(explanation)
+
+
+@app.command()
 @takes(options=SPLITTING)
 def split(
     data: Data,

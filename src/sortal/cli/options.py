@@ -23,6 +23,9 @@ SEED = _option(int, "N", "Seed for splitting and training. Default: 0.", min=0)
 READING = {
     "text": _option(list[str], "COLUMN", "Text column, by name or number from 1. Repeat to join."),
     "label": _option(list[str], "COLUMN", "Label column. Repeat for several labels per text."),
+    "question": _option(str, "COLUMN", "Question column."),
+    "candidate": _option(list[str], "COLUMN", "Column of candidates. Repeat for one per option."),
+    "context": _option(str, "COLUMN", "Column of passages that go with the questions."),
     "label_sep": _option(str, "CHAR", "What separates several labels in one cell."),
     "label_names": _option(Path, "FILE", "Names for the labels 0 to n-1 or 1 to n, one per line."),
     "blank_means_none": Annotated[
@@ -43,8 +46,9 @@ SPLITTING = {
 }
 LEARNING = {**SPLITTING, "weight": _option(str, "COLUMN", "How much each row counts.")}
 TRAINING = {
-    "model": _option(str, "NAME", "fast (default), bag or transformer."),
+    "model": _option(str, "NAME", "fast (default), bag, transformer, cross-encoder or qa-lstm."),
     "encoder": _option(str, "NAME", "Encoder to fine-tune: a Hugging Face name or a folder."),
+    "vectors": _option(str, "FILE", "word2vec or GloVe vectors for qa-lstm, or 'none'."),
     "time": _option(str, "TIME", "Finish within this time, such as 90s or 10m."),
     "max_error": _option(float, "RATE", "Abstain so that at most this share of answers is wrong."),
     "class_weight": _option(list[str], "LABEL=N", "Favour a label N times, or 'balanced'."),

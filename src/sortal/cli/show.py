@@ -19,6 +19,9 @@ from sortal.data.examples import Examples, Task
 from sortal.data.table import cell_text, values_of
 from sortal.errors import count, excerpt, listing
 from sortal.models.base import Step, Watcher
+from sortal.results.explain import Explanation
+from sortal.results.metrics import Scores
+from sortal.results.ranking import RankScores
 from sortal.trained.predictor import Predictor
 
 if TYPE_CHECKING:
@@ -85,6 +88,11 @@ def progress() -> Iterator[Watcher]:
 
 
 def examples(read: Examples) -> None:
+    if read.task is Task.QUESTION:
+        candidates, unanswered = len(read.inputs.candidates), (read.targets.sizes == 0).sum()
+        line = f"Read {count(len(read), 'question')} with {count(candidates, 'candidate')}"
+        _say(f"{line}; {unanswered:,} have no right answer.", stderr=True)
+        return
     counts = read.label_counts()
     kind = ", several per text" if read.task is Task.SEVERAL else ""
     _say(f"Read {count(len(read), 'row')} with {count(len(counts), 'label')}{kind}.", stderr=True)
@@ -100,13 +108,19 @@ def _headline(title: str, scores: dict[str, Any], task: Task) -> None:
     names = {"accuracy": "accuracy", "macro_f1": "macro-F1"}
     if task is Task.SEVERAL:
         names = {"micro_f1": "micro-F1", "macro_f1": "macro-F1", "accuracy": "whole list right"}
+    guess, rows = "chance", count(scores["rows"], "row")
+    if task is Task.QUESTION:
+        names = {"accuracy": "top-1 accuracy", "map": "MAP", "mrr": "MRR"}
+        rows = f"{scores['ranked']:,} of {count(scores['rows'], 'question')}"
+    else:
+        guess = f'always "{excerpt(baseline["label"], 24)}"'
     interval = {"accuracy": f"{percent(low)} to {percent(high)}"}
     _table(
         [
-            f"{title}, {count(scores['rows'], 'row')}",
+            f"{title}, {rows}",
             "model",
             "95% interval",
-            f'always "{excerpt(baseline["label"], 24)}"',
+            guess,
         ],
         [
             (name, percent(scores[key]), interval.get(key, ""), percent(baseline[key]))
@@ -141,6 +155,35 @@ def evaluation(predictor: Predictor, result: "Evaluation") -> None:
             "which flatters the scores below.\n"
         )
     _headline("All" if result.unseen else "Scores", asdict(scores), predictor.task)
+    if isinstance(scores, RankScores):
+        _pairs(scores)
+    else:
+        _classes(scores)
+    _say(f"Expected calibration error: {scores.calibration_error:.3f}")
+    _answering(scores.answered, scores.answered_error, predictor)
+    if result.unknown_labels:
+        _say(f"Labels not seen in training count as errors: {listing(result.unknown_labels)}.")
+    if result.skipped:
+        _say(f"Skipped {count(result.skipped, 'row')} with no text or no label.")
+
+
+def _pairs(scores: RankScores) -> None:
+    pairs = scores.pairs
+    _table(
+        [f"Each of {pairs.rows:,} candidates", "model", "chance"],
+        [
+            (
+                "accuracy",
+                percent(pairs.accuracy),
+                percent(max(pairs.share_right, 1 - pairs.share_right)),
+            ),
+            ("precision", percent(pairs.precision), percent(pairs.share_right)),
+            ("recall", percent(pairs.recall), ""),
+        ],
+    )
+
+
+def _classes(scores: Scores) -> None:
     qualities = [(each.label, each) for each in scores.per_class]
     averages = [("macro average", scores.macro), ("weighted average", scores.weighted)]
     _table(
@@ -159,12 +202,32 @@ def evaluation(predictor: Predictor, result: "Evaluation") -> None:
     if scores.confusions:
         confused = [(each.label, each.prediction, f"{each.rows:,}") for each in scores.confusions]
         _table(["label", "confused with", "rows"], confused, left=2)
-    _say(f"Expected calibration error: {scores.calibration_error:.3f}")
-    _answering(scores.answered, scores.answered_error, predictor)
-    if result.unknown_labels:
-        _say(f"Labels not seen in training count as errors: {listing(result.unknown_labels)}.")
-    if result.skipped:
-        _say(f"Skipped {count(result.skipped, 'row')} with no text or no label.")
+
+
+def explanation(found: Explanation) -> None:
+    """In colour on a terminal, and always with the strongest words listed."""
+    if found.question is not None:
+        _say(printable(found.question))
+    prediction = "not sure" if found.prediction is None else cell_text(found.prediction)
+    _say(printable(f"{prediction} ({found.confidence or 0:.3f})"))
+    text = Text()
+    for piece, weight in found.pieces():
+        style = ("bold " if abs(weight) > 0.5 else "") + ("blue" if weight > 0 else "red underline")
+        text.append(printable(piece), style if abs(weight) > 0.1 else "")
+    _console().print(text, soft_wrap=True)
+    for name, sign in {"for": 1, "against": -1}.items():
+        spans = sorted(
+            (s for s in found.spans if sign * s.weight > 0), key=lambda s: -abs(s.weight)
+        )
+        words = [f"{excerpt(found.text[s.start : s.end])} {s.weight:+.2f}" for s in spans[:5]]
+        if words:
+            _say(printable(f"  {name} {found.label}: {', '.join(words)}"))
+    if attention := found.attention:
+        columns = zip(*attention.weights, strict=True)
+        rows = zip(attention.candidate_words, columns, strict=False)
+        cells = [(word, *(f"{weight:.2f}" for weight in own)) for word, own in rows]
+        _table(["attention", *attention.question_words], cells)
+    _say("")
 
 
 def parts(written: Sequence["Part"]) -> None:

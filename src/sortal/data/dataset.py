@@ -10,11 +10,14 @@ import numpy as np
 import polars as pl
 
 from sortal.data import dates
+from sortal.data.answers import examples_of_questions
 from sortal.data.columns import Columns
 from sortal.data.examples import Examples, Task
 from sortal.data.labels import Cell, LabelSet, examples_of
 from sortal.data.layout import Layout, as_list, layout_of, with_label_names
 from sortal.data.options import ReadOptions
+from sortal.data.question_layout import QuestionLayout, question_layout
+from sortal.data.questions import Question
 from sortal.data.table import Table, as_text
 from sortal.data.texts import Texts
 from sortal.errors import SortalError, excerpt, listing
@@ -25,54 +28,84 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Dataset:
     examples: Examples
-    layout: Layout
+    layout: Layout | QuestionLayout
+    owners: (
+        np.ndarray
+    )  # For each row of the tables, its text or question, as `examples.rows` count.
 
 
 def read_examples(
-    tables: Sequence[Table], options: ReadOptions, like: Dataset | None = None
+    tables: Sequence[Table],
+    options: ReadOptions,
+    like: Dataset | None = None,
+    questions: bool | None = None,
 ) -> Dataset:
-    """Every labelled row. With `like`, in that data's task, columns and label numbers."""
-    first = like.layout if like else None
-    texts, cells = [], []
+    """Every labelled row. With `like`, in that data's task, columns and label numbers.
+
+    `questions` says whether the tables must hold those, where the user's model settles it.
+    """
+    first: Any = like.layout if like else None
+    texts, owners = [], []
+    cells: list[Cell] = []
+    asked: list[Question] = []
     extras: dict[str, list[pl.Series]] = {"weight": [], "group": [], "newest": []}
     for table in tables:
         frame = pl.concat(table.batches())
-        layout = layout_of(table, frame, options, first, labelled=True)
+        questions = isinstance(first, QuestionLayout) if first else questions
+        layout: Any = None
+        if questions is not False:
+            layout = question_layout(table, options, first, labelled=True, required=bool(questions))
+        if layout:
+            found, own = layout.read(frame, table.name)
+            owners.append(own + len(asked))
+            asked += found
+            frame = frame[np.unique(own, return_index=True)[1]]
+        else:
+            layout = layout_of(table, frame, options, first, labelled=True)
+            owners.append(np.arange(len(frame)) + len(cells))
+            texts.append(layout.texts(frame))
+            cells += layout.cells(frame)
         first = first or layout
-        texts.append(layout.texts(frame))
-        cells += layout.cells(frame)
         for role, parts in extras.items():
             if name := getattr(options, role):
                 column = frame[Columns(table.name, frame).named(name, f"--{role}")]
                 parts.append(as_text(column).fill_null("").str.strip_chars().alias(name))
-    assert first is not None
-    first = _with_names(first, options, [cells])
-    task = like.examples.task if like else _task(cells, first)
     weight, group, newest = (pl.concat(parts) if parts else None for parts in extras.values())
-    examples = examples_of(
-        Texts.of_column(pl.concat(texts)),
-        _fitted(cells, task, first),
-        task,
-        known=LabelSet(like.examples.labels) if like else None,
-        weights=None if weight is None else _weights(weight),
-        groups=None if group is None else _groups(group),
-    )
+    more: dict[str, Any] = {
+        "weights": None if weight is None else _weights(weight),
+        "groups": None if group is None else _groups(group),
+    }
+    if isinstance(first, QuestionLayout):
+        examples = examples_of_questions(asked, quiet=like is not None, **more)
+    else:
+        first = _with_names(first, options, [cells])
+        task = like.examples.task if like else _task(cells, first)
+        known = LabelSet(like.examples.labels) if like else None
+        inputs = Texts.of_column(pl.concat(texts))
+        examples = examples_of(inputs, _fitted(cells, task, first), task, known=known, **more)
     if newest is not None:
         times = dates.ranks(newest.gather(examples.rows).to_list(), newest.name)
         examples = replace(examples, times=times)
     if not like:
         _note_joined_labels(examples)
-    return Dataset(examples, first)
+    return Dataset(examples, first, np.concatenate(owners))
 
 
 def stream_examples(
     tables: Sequence[Table],
     options: ReadOptions,
-    known: Layout | None,
+    known: Any,
     task: Task,
     labels: LabelSet,
 ) -> Iterator[tuple[Examples, int]]:
     """Each batch's examples, and the number of rows that it had. New labels join `labels`."""
+    if task is Task.QUESTION:
+        for table in tables:
+            asking = question_layout(table, options, known, labelled=True, required=True)
+            assert asking
+            for _, questions, _ in asking.batches(table):
+                yield examples_of_questions(questions, quiet=True), len(questions)
+        return
     layouts = [layout_of(table, table.head, options, known, labelled=True) for table in tables]
     pairs = list(zip(tables, layouts, strict=True))
     all_cells = (layout.cells(frame) for table, layout in pairs for frame in table.batches())

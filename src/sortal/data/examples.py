@@ -4,11 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from itertools import chain, pairwise
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from sortal.data.texts import Texts
 from sortal.errors import SortalError, count
 
 Label = str | int | float | bool
@@ -17,6 +16,7 @@ Label = str | int | float | bool
 class Task(StrEnum):
     ONE = "one-label"
     SEVERAL = "several-labels"
+    QUESTION = "question"  # Its labels are the positions of its right candidates.
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class Targets:
 class Examples:
     task: Task
     labels: list[Label]
-    inputs: Texts
+    inputs: Any  # Questions for that task, and otherwise Texts.
     targets: Targets
     weights: np.ndarray
     rows: np.ndarray  # Where each example stood in the user's data, from 0.
@@ -117,7 +117,8 @@ class Examples:
         counts = np.bincount(self.targets.take(rows).ids, minlength=len(self.labels))
         boosts = ((counts.max() / counts.clip(1)) ** power).clip(1, most)
         weights = np.ones(len(self))
-        np.maximum.at(weights, self.targets.rows, boosts[self.targets.ids])
+        if self.task is not Task.QUESTION:
+            np.maximum.at(weights, self.targets.rows, boosts[self.targets.ids])
         weights *= self.weights
         return weights / weights[rows].mean()
 
@@ -134,6 +135,8 @@ class Examples:
                 "No row has both a text and a label, so there is nothing to learn.",
                 "check the columns that were chosen, or name them with --text and --label",
             )
+        if self.task is Task.QUESTION and not counts.any():
+            raise SortalError("No question has a right answer, so there is nothing to learn.")
         if not counts.any():
             raise SortalError("No row has any label, so there is nothing to learn.")
         if self.task is Task.ONE and len(self.labels) == 1:

@@ -71,6 +71,19 @@ def _check_count(labels: int) -> None:
         )
 
 
+def usable_rows(
+    blank: np.ndarray, cells: Sequence[Cell], weights: np.ndarray, quiet: bool
+) -> np.ndarray:
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise SortalError("Row weights must be numbers, and none may be negative.")
+    unlabelled = np.fromiter((cell is None for cell in cells), bool, len(cells)) & ~blank
+    reasons = {"a blank text": blank, "no label": unlabelled, "weight 0": weights == 0}
+    for reason, skipped in reasons.items():
+        if skipped.any() and not quiet:
+            log.info("Skipped %s with %s.", count(int(skipped.sum()), "row"), reason)
+    return np.flatnonzero(~blank & ~unlabelled & (weights > 0))
+
+
 def examples_of(
     inputs: Texts,
     cells: Sequence[Cell],
@@ -83,17 +96,8 @@ def examples_of(
 ) -> Examples:
     """The rows that have a text, a label and some weight. `known` numbers the labels, if given."""
     weights = np.ones(len(cells)) if weights is None else weights
-    if not (np.isfinite(weights) & (weights >= 0)).all():
-        raise SortalError("Row weights must be numbers, and none may be negative.")
     inputs = inputs.without_markup()
-    blank = inputs.blank()
-    unlabelled = np.fromiter((cell is None for cell in cells), bool, len(cells)) & ~blank
-    rows = np.flatnonzero(~blank & ~unlabelled & (weights > 0))
-    if known is None:
-        reasons = {"a blank text": blank, "no label": unlabelled, "weight 0": weights == 0}
-        for reason, skipped in reasons.items():
-            if skipped.any():
-                log.info("Skipped %s with %s.", count(int(skipped.sum()), "row"), reason)
+    rows = usable_rows(inputs.blank(), cells, weights, quiet=known is not None)
     kept: list = list(cells) if len(rows) == len(cells) else [cells[row] for row in rows.tolist()]
     written = Counter(kept if task is Task.ONE else chain.from_iterable(kept))
     known = known or LabelSet.learn(written)

@@ -30,6 +30,10 @@ class Layout:
     skip_lines: int | None = None
     unnamed_columns: int = 0  # The width of a file that has no header.
 
+    @property
+    def names(self) -> list[str]:
+        return self.text + self.label
+
     def texts(self, frame: pl.DataFrame) -> pl.Series:
         first, *rest = (as_text(frame[name]).fill_null("") for name in self.text)
         for column in rest:

@@ -8,6 +8,8 @@ import html.entities
 import re
 from functools import lru_cache
 
+import numpy as np
+
 _INLINE = "a|b|i|u|s|em|strong|span|font|small|big|sub|sup|mark|code|wbr"
 _BLOCK = (
     "br|p|div|hr|h[1-6]|ul|ol|li|dl|dt|dd|table|thead|tbody|tr|td|th|blockquote|pre|img|center"
@@ -37,3 +39,17 @@ def _unescape(match: re.Match[bytes]) -> bytes:
 def strip(text: bytes | memoryview) -> bytes:
     # Entities first, since feeds often hold escaped tags such as `&lt;b&gt;`.
     return _TAG.sub(_untag, _ENTITY.sub(_unescape, text))
+
+
+def strip_with_origins(text: bytes) -> tuple[bytes, np.ndarray, np.ndarray]:
+    """As `strip`, with where in `text` each remaining byte started and ended."""
+    spans = np.arange(len(text))[:, None] + [0, 1]
+    for pattern, replacement in ((_ENTITY, _unescape), (_TAG, _untag)):
+        parts: list[np.ndarray] = []
+        done = 0
+        for match in pattern.finditer(text):
+            whole = [spans[match.start(), 0], spans[match.end() - 1, 1]]
+            parts += spans[done : match.start()], np.tile(whole, (len(replacement(match)), 1))
+            done = match.end()
+        text, spans = pattern.sub(replacement, text), np.concatenate([*parts, spans[done:]])
+    return text, spans[:, 0], spans[:, 1]

@@ -17,7 +17,13 @@ LABELS = set(
     метка категория カテゴリ カテゴリー ラベル 分類 类别 标签 分类 라벨 레이블 카테고리""".split()
 )
 IDS = {"id", "index", "idx", "row", "number", "no", "uuid", "key", "url", "file", "unnamed"}
-_KNOWN = HEADINGS | BODIES | LABELS | {"id"}
+# For questions, in order of preference, without spaces or underscores.
+QUESTIONS = "question query prompt questionstem stem questiontext 質問 問題 问题".split()
+CANDIDATE_LISTS = "candidates answerchoices choices options".split()
+CANDIDATES = "candidate sentence answer passage response".split()
+ANSWERS = "answers correctanswer answerkey correct iscorrect label answer key 正解 答案".split()
+CONTEXTS = "context passage paragraph".split()
+_KNOWN = HEADINGS | BODIES | LABELS | {"id", "answer", *QUESTIONS, *CANDIDATE_LISTS}
 
 
 def words(name: str) -> list[str]:

@@ -12,6 +12,9 @@ from sortal.errors import SortalError
 class ReadOptions:
     text: Sequence[str] = ()
     label: Sequence[str] = ()
+    question: str | None = None
+    candidate: Sequence[str] = ()
+    context: str | None = None
     label_sep: str | None = None
     label_names: Path | None = None
     blank_means_none: bool = False

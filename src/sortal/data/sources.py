@@ -29,7 +29,9 @@ def open_tables(
     paths: Sequence[Path], options: ReadOptions, *, labelled: bool, expected: Collection[str] = ()
 ) -> Iterator[list[Table]]:
     """`-` is standard input. `expected` names columns that a model was trained on."""
-    reader = _Reader(options, labelled, [*expected, *options.text, *options.label])
+    reader = _Reader(
+        options, labelled, [*expected, *options.text, *options.label, *options.candidate]
+    )
     with ExitStack() as stack:
         tables = [] if paths else [lines.read_standard_input(options)]
         for path in paths:

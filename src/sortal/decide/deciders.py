@@ -51,9 +51,7 @@ class OneLabel:
         logits = self.scale * bent(scores.astype(np.float64), self.power)
         logits[np.isnan(scores[:, 0])] = np.log(np.maximum(self.shares, 1e-12))
         probabilities = softmax(logits + self.leanings)
-        best = probabilities.argmax(axis=1)
-        rows = np.arange(len(best) + 1)
-        return Decision(probabilities, Targets(rows, best), probabilities[rows[:-1], best])
+        return _best(probabilities, probabilities.argmax(axis=1))
 
 
 @dataclass(frozen=True)
@@ -101,5 +99,47 @@ class SeveralLabels:
         return Decision(probabilities, labels, confidence)
 
 
-Decider = OneLabel | SeveralLabels
-DECIDERS: dict[Task, type[Decider]] = {Task.ONE: OneLabel, Task.SEVERAL: SeveralLabels}
+@dataclass(frozen=True)
+class BestCandidate:
+    """Scores are a row per question, filled out with -inf. Probabilities are, with NaN."""
+
+    curve: list[float]  # A candidate's logit, from its score, its question's soft maximum and 1.
+    exclusive: bool  # Every training question had one right answer, so a softmax serves instead.
+
+    @classmethod
+    def fit(cls, scores: np.ndarray, targets: Targets, learned: Targets, _: np.ndarray) -> Self:
+        truth, real = targets.dense(scores.shape[1]), np.isfinite(scores)
+        if (learned.sizes == 1).all():
+            right = truth[np.arange(len(scores)), scores.argmax(axis=1)]
+            return cls(list(fit_softmax(scores, right)), exclusive=True)
+        features = np.stack(np.broadcast_arrays(scores, _soft_maximum(scores), 1.0))
+        return cls(fit_logistic(features[:, real], truth[real], [1, 0, 0]), exclusive=False)
+
+    def decide(self, scores: np.ndarray) -> Decision:
+        scores = np.where(np.isnan(scores), 0, scores).astype(np.float64)
+        if self.exclusive:
+            logits = self.curve[0] * bent(scores, self.curve[1])
+            probabilities = np.exp(logits - _soft_maximum(logits))
+        else:
+            scale, rivals, shift = self.curve
+            probabilities = sigmoid(scale * scores + rivals * _soft_maximum(scores) + shift)
+        probabilities[np.isinf(scores)] = np.nan
+        return _best(probabilities, scores.argmax(axis=1))
+
+
+def _soft_maximum(scores: np.ndarray) -> np.ndarray:
+    """Added up in sorted order, so that not even rounding depends on a candidate's position."""
+    return np.logaddexp.reduce(np.sort(scores, axis=1), axis=1, keepdims=True)
+
+
+def _best(probabilities: np.ndarray, best: np.ndarray) -> Decision:
+    rows = np.arange(len(best) + 1)
+    return Decision(probabilities, Targets(rows, best), probabilities[rows[:-1], best])
+
+
+Decider = OneLabel | SeveralLabels | BestCandidate
+DECIDERS: dict[Task, type[Decider]] = {
+    Task.ONE: OneLabel,
+    Task.SEVERAL: SeveralLabels,
+    Task.QUESTION: BestCandidate,
+}

@@ -19,6 +19,11 @@ ENCODERS = {
     (False, False): "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
     (False, True): "FacebookAI/xlm-roberta-base",
 }
+RANKERS = {
+    True: "cross-encoder/ms-marco-MiniLM-L6-v2",
+    False: "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1",
+}
+_LANGUAGE = {True: "English texts", False: "texts that are not all English"}
 # Common English words that are rare in other languages.
 _ENGLISH = set(
     """the and that with this you my have from it not be are what how why can to of for your would
@@ -55,5 +60,13 @@ def device() -> str:
 def encoder_for(texts: Texts) -> tuple[str, str]:
     """The encoder's name, and the reason."""
     english, gpu = is_english(texts), device() != "cpu"
-    reason = "English texts" if english else "texts that are not all English"
-    return ENCODERS[english, gpu], f"{reason} on a {'GPU' if gpu else 'CPU'}"
+    return ENCODERS[english, gpu], f"{_LANGUAGE[english]} on a {'GPU' if gpu else 'CPU'}"
+
+
+def small_encoder_for(texts: Texts) -> str:
+    return ENCODERS[is_english(texts), False]
+
+
+def ranker_for(texts: Texts) -> tuple[str, str]:
+    english = is_english(texts)
+    return RANKERS[english], _LANGUAGE[english]

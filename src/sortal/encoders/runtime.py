@@ -28,7 +28,10 @@ class Graph:
         options = runtime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 3
-        self._session = runtime.InferenceSession(content, options, ["CPUExecutionProvider"])
+        # That fused kernel is several times slower than the two that it replaces.
+        self._session = runtime.InferenceSession(
+            content, options, ["CPUExecutionProvider"], disabled_optimizers=["SkipLayerNormFusion"]
+        )
 
-    def __call__(self, inputs: dict[str, np.ndarray]) -> np.ndarray:
-        return self._session.run(None, inputs)[0]
+    def __call__(self, inputs: dict[str, np.ndarray]) -> list[np.ndarray]:
+        return self._session.run(None, inputs)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from sortal import extras
-from sortal.data.texts import Texts
+from sortal.data.questions import Inputs, Question, Questions
 
 CHARACTERS_PER_TOKEN = 16  # Generous: the middle of a longer text need not be tokenised.
 FAST_FILE = "tokenizer.json"
@@ -96,8 +96,35 @@ class Tokenizer:
         cut = len(ids) > room and not self.windows
         return [Tokens(opening + part + closing, self.max_length, cut) for part in parts]
 
-    def read(self, inputs: Texts, row: int) -> list[Tokens]:
-        return self.one(inputs[row])
+    def pairs(self, question: Question) -> list[Tokens]:
+        """The context and question, then each candidate. The context is the first to be cut."""
+        template, sequences = self.template, []
+        room = self.room - len(template.between)
+        asked, context = self._ends(question.text, room), self._ends(question.context, room)
+        for candidate in question.candidates:
+            offered = self._ends(candidate, room)
+            cut = len(context) + len(asked) + len(offered) > room
+            offered = _head_and_tail(offered, max(room // 2, room - len(asked) - len(context)))
+            left = _head_and_tail(asked, room - len(offered))
+            left = _head_and_tail(context, room - len(offered) - len(left)) + left
+            # The first of the tokens between the two closes the first text.
+            first = len(template.opening) + len(left) + len(template.between[:1])
+            ids = template.opening + left + template.between + offered + template.closing
+            sequences.append(Tokens(ids, first, cut))
+        return sequences
+
+    def read(self, inputs: Inputs, row: int) -> list[Tokens]:
+        return self.pairs(inputs[row]) if isinstance(inputs, Questions) else self.one(inputs[row])
+
+    def words(self, text: str, most: int) -> tuple[list[str], list[int], list[int]]:
+        """A text's words as written, its first `most` tokens, and which word each is part of."""
+        if FAST_FILE not in self.files:
+            ids = self.ids(text)[:most]
+            return self._backend.convert_ids_to_tokens(ids), ids, list(range(len(ids)))
+        encoded = self._backend.encode(text, add_special_tokens=False)
+        used, owners = np.unique(encoded.word_ids[:most], return_inverse=True)
+        words = [text[slice(*encoded.word_to_chars(word))].strip() for word in used.tolist()]
+        return words, encoded.ids[:most], owners.tolist()
 
     def batch(self, sequences: list[Tokens]) -> dict[str, np.ndarray]:
         """The encoder's inputs, padded to the longest."""

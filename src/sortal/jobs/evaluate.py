@@ -13,15 +13,18 @@ from sortal.data.labels import LabelSet
 from sortal.data.options import ReadOptions
 from sortal.errors import SortalError
 from sortal.jobs.reading import remembered, tables_for
-from sortal.results.metrics import Scores, Tally
+from sortal.results.metrics import Scores
+from sortal.results.ranking import RankScores
 from sortal.trained.predictor import Predictor
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    scores: Scores
+    scores: Scores | RankScores
     seen_in_training: int
-    unseen: Scores | None  # The other rows' scores, where some rows were seen and some not.
+    unseen: (
+        Scores | RankScores | None
+    )  # The other rows' scores, where some rows were seen and some not.
     unknown_labels: list[Label]
     skipped: int  # Rows with no text or no label.
 
@@ -34,7 +37,7 @@ def evaluate(
     predictor: Predictor, paths: Sequence[Path], options: ReadOptions, threads: int
 ) -> Evaluation:
     labels = LabelSet(predictor.labels)
-    every, unseen = (Tally(predictor.task, labels.labels, predictor.decider.shares) for _ in "ab")
+    every, unseen = predictor.tally(labels.labels), predictor.tally(labels.labels)
     total = 0
     with tables_for(predictor, paths, options, labelled=True) as tables:
         for batch, rows in stream_examples(

@@ -2,17 +2,18 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from sortal.data.examples import Task
-from sortal.data.layout import Layout, layout_of
 from sortal.data.options import ReadOptions
+from sortal.data.questions import Question
 from sortal.data.table import united
 from sortal.decide.deciders import Predictions
-from sortal.jobs.reading import remembered, tables_for
+from sortal.jobs.reading import Batch, batches_for, tables_for
 from sortal.threads import in_order
 from sortal.trained.predictor import Predictor
 
@@ -30,29 +31,34 @@ def predict(
 ) -> Iterator[pl.DataFrame]:
     """At least one frame. With `flat`, lists of labels are joined, as spreadsheets want them."""
     with tables_for(predictor, paths, options, labelled=False) as tables:
-        known, unite = remembered(predictor), united(tables)
-        layouts = [layout_of(table, table.head, options, known, labelled=False) for table in tables]
-        renamed = _making_way(unite(tables[0].head).columns, top)
+        unite = united(tables)
+        columns = unite(tables[0].head).columns
+        asking = predictor.task is Task.QUESTION
+        renamed = _making_way(columns, ["scores", "score"] if asking else ["top"] if top else [])
 
-        def work(item: tuple[Layout, pl.DataFrame]) -> pl.DataFrame:
-            layout, frame = item
-            predictions = predictor.predict(layout.inputs(frame), threads)
-            added = prediction_columns(predictor, predictions, top, flat)
-            return (unite(frame) if tables[1:] else frame).rename(renamed).hstack(added)
-
-        batches = (
-            (layout, frame.slice(start, predictor.batch_rows))
-            for table, layout in zip(tables, layouts, strict=True)
-            for frame in table.batches()
-            for start in range(0, max(len(frame), 1), predictor.batch_rows)
+        batches = batches_for(predictor, tables, options)
+        first = next(batches)
+        # A column has one type, so where files may differ in having keys, indexes are text too.
+        keyed = any(question.keys for question in first.questions) or any(
+            table.head.schema != tables[0].head.schema for table in tables
         )
-        # Scoring overlaps with reading and writing, which run on this thread.
-        yield from in_order(work, batches, min(threads, 2))
+
+        def work(batch: Batch) -> pl.DataFrame:
+            predictions = predictor.predict(batch.inputs, threads)
+            if asking:
+                added = _answer_columns(batch, predictions, keyed)
+            else:
+                added = prediction_columns(predictor, predictions, top, flat)
+            return (unite(batch.frame) if tables[1:] else batch.frame).rename(renamed).hstack(added)
+
+        # A quick model's scoring overlaps with reading and writing, which run on this thread.
+        overlap = min(threads, 2) if predictor.model.cheap else 1
+        yield from in_order(work, chain([first], batches), overlap)
 
 
-def _making_way(columns: list[str], top: int | None) -> dict[str, str]:
+def _making_way(columns: list[str], more: list[str]) -> dict[str, str]:
     renamed = {}
-    for name in {"prediction", "confidence", *(["top"] if top else [])}.intersection(columns):
+    for name in {"prediction", "confidence", *more}.intersection(columns):
         renamed[name] = f"input_{name}"
         while renamed[name] in columns:
             renamed[name] = f"input_{renamed[name]}"
@@ -81,6 +87,24 @@ def prediction_columns(
         ranked = entries.to_struct("top").reshape((-1, best.shape[1])).arr.to_list()
         columns.append(_only(ranked, ~predictions.blank))
     return columns
+
+
+def _answer_columns(batch: Batch, predictions: Predictions, keyed: bool) -> list[pl.Series]:
+    keys = list(map(Question.key, batch.questions, predictions.chosen.ids.tolist()))
+    if not keyed:  # Keys that first appear late in a file.
+        keys = predictions.chosen.ids.tolist()
+    scores = [row[~np.isnan(row)].tolist() for row in predictions.probabilities]
+    answers = [key if sure else None for key, sure in zip(keys, predictions.answered, strict=True)]
+    columns = [
+        pl.Series("prediction", answers, pl.String if keyed else pl.Int64, strict=False),
+        _only(pl.Series("confidence", predictions.confidence), ~predictions.blank),
+        pl.Series("scores", scores, pl.List(pl.Float64)),
+    ]
+    if batch.owners is None:
+        return columns
+    remaining = list(map(iter, scores))
+    own = pl.Series("score", [next(remaining[owner]) for owner in batch.owners], pl.Float64)
+    return [*(column.gather(batch.owners) for column in columns), own]
 
 
 def _only(column: pl.Series, kept: np.ndarray) -> pl.Series:

@@ -32,14 +32,16 @@ def split(
 ) -> list[Part]:
     shares = _shares(ratios)
     with open_tables(paths, options, labelled=True) as tables:
-        examples = read_examples(tables, options).examples
+        dataset = read_examples(tables, options)
+        examples, owners = dataset.examples, dataset.owners
         unite = united(tables)
         frame = pl.concat(unite(batch) for table in tables for batch in table.batches())
     examples.check_learnable()
     parts = divide(examples, examples.inputs.fingerprints(cores()), list(shares.values()), seed)
-    row_parts = np.zeros(len(frame), int)
-    row_parts[examples.rows] = parts
-    if skipped := len(frame) - len(examples):
+    owner_parts = np.zeros(owners.max() + 1, int)
+    owner_parts[examples.rows] = parts
+    row_parts = owner_parts[owners]
+    if skipped := len(owner_parts) - len(examples):
         log.info("The %s with no text or label will be in the first file.", count(skipped, "row"))
     suffix = Path(paths[0].name.lower().removesuffix(".gz")).suffix
     if suffix not in (".csv", ".tsv", ".jsonl", ".parquet", ".xlsx"):

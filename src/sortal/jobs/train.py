@@ -5,10 +5,11 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from sortal.data.dataset import read_examples
-from sortal.data.examples import Examples
+from sortal.data.examples import Examples, Task
 from sortal.data.options import ReadOptions
 from sortal.data.sources import open_tables
 from sortal.errors import SortalError
+from sortal.models import model_class
 from sortal.models.base import Watcher
 from sortal.settings import Settings
 from sortal.trained import storage, training
@@ -30,18 +31,19 @@ def train(
     storage.check_destination(output)
     if valid_paths and options.newest:
         raise SortalError("--valid and --newest each choose the validation rows. Give only one.")
+    questions = Task.QUESTION in model_class(settings.model).tasks if settings.model else None
     with open_tables(paths, options, labelled=True) as tables:
-        dataset = read_examples(tables, options)
+        dataset = read_examples(tables, options, questions=questions)
     dataset.examples.check_learnable()
     on_read(dataset.examples)
     valid = None
     if valid_paths:
         options = replace(options, weight=None, group=None)
-        expected = dataset.layout.text + dataset.layout.label
+        expected = dataset.layout.names
         with open_tables(valid_paths, options, labelled=True, expected=expected) as tables:
             valid = read_examples(tables, options, dataset).examples
     checkpoint = None
-    if not training.chosen_model(settings).cheap:
+    if not training.chosen_model(settings, dataset.examples.task).cheap:
         checkpoint = output.resolve().with_name(output.resolve().name + ".checkpoint")
     predictor = training.train(
         dataset.examples,

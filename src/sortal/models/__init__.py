@@ -12,6 +12,8 @@ MODELS = {
     "fast": "fast.Fast",
     "bag": "bag.Bag",
     "transformer": "transformer.Transformer",
+    "cross-encoder": "cross_encoder.CrossEncoder",
+    "qa-lstm": "qa_lstm.QaLstm",
 }
 
 

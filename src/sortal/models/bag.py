@@ -15,6 +15,7 @@ from sortal.data.split import Fold
 from sortal.data.texts import Texts
 from sortal.kernels import ngrams, pooled
 from sortal.kernels.lanes import WIDTH
+from sortal.kernels.linear import DAMPED
 from sortal.kernels.ngrams import Counts
 from sortal.kernels.spelling import spellings
 from sortal.models.base import Fitted, Lesson, Model, Parts, Step, diverged
@@ -98,6 +99,14 @@ class Bag(Model):
             return self._network.score(counts, np.arange(len(texts)), self.features.sorts)
 
         return inputs.map_chunks(score_chunk, threads)
+
+    def attribute(self, text: Texts) -> tuple[np.ndarray, np.ndarray]:
+        def parts(counts: Counts) -> np.ndarray:
+            amounts = DAMPED[counts.times] * self.worth[counts.keys]
+            amounts /= max(amounts.sum(), 1e-9)
+            return self.vectors[counts.keys] * amounts[:, None] @ self.layer.T
+
+        return self.features.share_out(text, parts)
 
     @cached_property
     def word_vectors(self) -> WordVectors:

@@ -10,7 +10,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from sortal.data.examples import Examples
+from sortal.data.examples import Examples, Task
+from sortal.data.questions import Question
 from sortal.data.split import Plan
 from sortal.data.texts import Texts
 from sortal.errors import SortalError
@@ -66,8 +67,18 @@ class Parts:
     files: dict[str, bytes]
 
 
+@dataclass(frozen=True)
+class Attention:
+    """`weights` has a row per question word and a column, which sums to 1, per candidate word."""
+
+    question_words: list[str]
+    candidate_words: list[str]
+    weights: list[list[float]]
+
+
 class Model(ABC):
     name: ClassVar[str]
+    tasks: ClassVar[frozenset[Task]] = frozenset({Task.ONE, Task.SEVERAL})
     options: ClassVar[frozenset[str]]  # The settings of its own that it takes.
     cheap: ClassVar[bool] = True  # Worth training once per fold, and again on all rows.
 
@@ -76,11 +87,18 @@ class Model(ABC):
     def fit(cls, lesson: Lesson) -> Fitted: ...
 
     @abstractmethod
-    def score(self, inputs: Texts, threads: int) -> np.ndarray:
-        """A row per text and a column per label; larger is likelier.
+    def score(self, inputs: Any, threads: int) -> np.ndarray:
+        """A row per input and a column per label or candidate; larger is likelier.
 
         A row depends on its own text alone. It is NaN where the model recognises nothing.
         """
+
+    def attribute(self, text: Texts) -> tuple[np.ndarray, np.ndarray] | None:
+        """For one text: each word's bytes, and its exact part in each score. None if unknown."""
+        return None
+
+    def attention(self, question: Question, candidate: int) -> Attention | None:
+        return None
 
     @cached_property
     def word_vectors(self) -> WordVectors:

@@ -4,7 +4,7 @@ N-grams are scaled by how rare they are and how strongly they point to a label. 
 linear SVM's, plus as much of naive Bayes' as held-out rows favour: it helps most on short texts.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -15,6 +15,7 @@ from sortal.data.split import Fold
 from sortal.data.texts import Texts
 from sortal.kernels import linear, ngrams
 from sortal.kernels.lanes import WIDTH
+from sortal.kernels.ngrams import Counts
 from sortal.models.base import Fitted, Lesson, Model, Parts
 from sortal.models.features import Corpus, Features
 from sortal.models.svm import Block, Problem, Weights
@@ -77,11 +78,21 @@ class Fast(Model):
 
     def _score_chunk(self, texts: Texts) -> np.ndarray:
         counts = self.features.read(texts)
-        values = np.empty(len(counts.keys), np.float32)
-        linear.weigh(counts.starts, counts.keys, counts.times, self.scales, values)
-        scores = self.weights.multiply(counts, values) + self.bias
+        scores = self.weights.multiply(counts, self._values(counts)) + self.bias
         scores[ngrams.unrecognised(counts, self.features.sorts, np.arange(len(texts)))] = np.nan
         return scores
+
+    def _values(self, counts: Counts) -> np.ndarray:
+        values = np.empty(len(counts.keys), np.float32)
+        linear.weigh(counts.starts, counts.keys, counts.times, self.scales, values)
+        return values
+
+    def attribute(self, text: Texts) -> tuple[np.ndarray, np.ndarray]:
+        def parts(counts: Counts) -> np.ndarray:
+            singly = replace(counts, starts=np.arange(len(counts.keys) + 1))
+            return self.weights.multiply(singly, self._values(counts))
+
+        return self.features.share_out(text, parts)
 
     def to_parts(self) -> Parts:
         arrays = {

@@ -1,5 +1,6 @@
 """Texts as numbered n-grams, which `fast` and `bag` share."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -27,6 +28,21 @@ class Features:
         counts = ngrams.count(texts.data, texts.offsets, self.pieces)
         self.vocabulary.number(counts.keys, counts.keys)
         return counts
+
+    def share_out(
+        self, text: Texts, parts_of: Callable[[Counts], np.ndarray]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """One text's tokens, and their shares of `parts_of` its n-grams (a row for each)."""
+        counts, reading = self.read(text), ngrams.read(text.data, self.pieces)
+        parts = parts_of(counts)
+        _, first, which, times = np.unique(reading.keys, True, True, True)
+        place = np.argsort(np.argsort(first))[which]  # Counts are in order of first appearance.
+        each = parts[place] / (times[which] * reading.token_count)[:, None]
+        shares = np.zeros((len(reading.spans), parts.shape[1]))
+        for back in range(3):
+            covered = reading.token_count > back
+            np.add.at(shares, reading.last_token[covered] - back, each[covered])
+        return reading.spans, shares
 
     @cached_property
     def sorts(self) -> np.ndarray:

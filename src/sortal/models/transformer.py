@@ -2,8 +2,7 @@
 
 import json
 import logging
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -12,38 +11,28 @@ import numpy as np
 
 from sortal import extras
 from sortal.data.examples import Targets
-from sortal.data.texts import Texts
 from sortal.encoders.choice import device, encoder_for
-from sortal.encoders.fetch import fetch, public_name
-from sortal.encoders.runtime import Graph
+from sortal.encoders.fetch import public_name
 from sortal.encoders.tokenizer import Tokenizer, Tokens
-from sortal.models.base import Fitted, Lesson, Model, Parts
-from sortal.threads import in_order
+from sortal.models.base import Fitted, Lesson, Parts
+from sortal.models.network import GRAPH, LEAST_HELD, Finish, Network, fetched
 
 log = logging.getLogger(__name__)
 
-GRAPH = "model.onnx"
 WEIGHTS = ("config.json", "model.safetensors")
 # Quantizing must be shown, on enough rows, to lose little accuracy and change few labels.
-LEAST_COMPARED, MOST_COMPARED, MOST_LOSS, MOST_CHANGED = 200, 600, 0.003, 0.02
-# The time to score a token with the exact and the quantized graph, as shares of training on it.
-EXACT_COST, QUANTIZED_COST = 0.3, 0.18
-SCORING_SHARE = 0.1  # Of a time budget, for the held-out rows.
+MOST_COMPARED, MOST_LOSS, MOST_CHANGED = 600, 0.003, 0.02
 
 
 @dataclass(frozen=True)
-class Transformer(Model):
+class Transformer(Network):
     name = "transformer"
     options = frozenset(
         "encoder epochs learning_rate batch_size max_length dropout freeze loss long".split()
     )
-    cheap = False
 
     encoder: str
-    tokenizer: Tokenizer
-    graph: bytes
     weights: dict[str, bytes]  # For GPUs and for export, as transformers saves them.
-    outputs: int
     quantized: bool = False
 
     @classmethod
@@ -57,33 +46,35 @@ class Transformer(Model):
         if name is None:
             name, reason = cls.choose_encoder(lesson.examples.inputs)
             log.info("Using the encoder %s, for %s.", name, reason)
-        lesson.watcher.progress("Loading the encoder", 0)
-        began = time.monotonic()
-        folder = fetch(name)
-        lesson = replace(lesson, deadline=lesson.deadline + time.monotonic() - began)
-        from sortal.neural import finetune, hardware, pretrained, to_onnx
+        lesson, folder = fetched(lesson, name)
+        from sortal.neural import finetune, hardware, to_onnx
 
         with hardware.borrowed(lesson.settings):
             network, tokenizer, loop = finetune.prepare(lesson, folder)
-            finish = _Finish(lesson, loop.exercise.tokens, to_onnx.seconds_for(network))
+            finish = Finish(lesson, loop.exercise.tokens, to_onnx.seconds_for(network))
             history = loop.run(finish.seconds)
             lesson.watcher.progress("Exporting", 1)
-            weights = pretrained.files_of(network.cpu())
-            network.set_attn_implementation("eager")
-            graph = to_onnx.export(pretrained.Logits(network), *tokenizer.probes())
-        name = public_name(name)
-        model = cls(name, tokenizer, graph, weights, network.config.num_labels)
+            model = cls.of(public_name(name), network, tokenizer)
         held = finish.rows(loop.seconds_per_token)
         lesson.watcher.progress("Validating", 1)
         model, scores = model._shipped(lesson, held, to_onnx.quantize)
         return Fitted(model, scores, held, loop.rows, history)
+
+    @classmethod
+    def of(cls, encoder: str, network: Any, tokenizer: Tokenizer) -> Self:
+        from sortal.neural import pretrained, to_onnx
+
+        weights = pretrained.files_of(network.cpu())
+        network.set_attn_implementation("eager")
+        graph = to_onnx.export(pretrained.Logits(network), *tokenizer.probes())
+        return cls(tokenizer, graph, network.config.num_labels, encoder, weights)
 
     def _shipped(
         self, lesson: Lesson, held: np.ndarray, quantize: Callable[[bytes], bytes]
     ) -> tuple[Self, np.ndarray]:
         """The quantized model if it proves as good, else this one; and its held-out scores."""
         examples, threads = lesson.examples.take(held), lesson.settings.thread_count
-        if len(held) < LEAST_COMPARED or device() != "cpu":
+        if len(held) < LEAST_HELD or device() != "cpu":
             return self, self.score(examples.inputs, threads)
         small = replace(self, graph=quantize(self.graph), quantized=True)
         compared = examples.take(np.arange(min(len(held), MOST_COMPARED)))
@@ -105,33 +96,15 @@ class Transformer(Model):
         return self, scores
 
     @cached_property
-    def _graph(self) -> Graph:
-        return Graph(self.graph)
-
-    @cached_property
     def _gpu(self) -> Callable[[list[Tokens]], np.ndarray]:
         from sortal.neural.gpu import Batched
 
         return Batched.load(self.weights, self.tokenizer)
 
-    def _logits(self, inputs: Any, threads: int) -> list[np.ndarray]:
-        """Per input, a row of logits for each of its sequences."""
-        rows = range(len(inputs))
-        if device() != "cpu" and rows:
-            read = [self.tokenizer.read(inputs, row) for row in rows]
-            logits = self._gpu([each for own in read for each in own])
-            return np.split(logits, np.cumsum([len(own) for own in read])[:-1])
-        graph, batch = self._graph, self.tokenizer.batch
-
-        jobs = ((row, each) for row in rows for each in self.tokenizer.read(inputs, row))
-        found: list[list[np.ndarray]] = [[] for _ in rows]
-        for row, own in in_order(lambda job: (job[0], graph(batch([job[1]]))), jobs, threads, 16):
-            found[row].append(own)
-        return [np.concatenate(own) for own in found]
-
-    def score(self, inputs: Texts, threads: int) -> np.ndarray:
-        means = [own.mean(axis=0) for own in self._logits(inputs, threads)]
-        return np.array(means, np.float32).reshape(len(inputs), self.outputs)
+    def _run(self, sequences: Iterable[Tokens], threads: int) -> list[np.ndarray]:
+        if device() == "cpu":
+            return super()._run(sequences, threads)
+        return list(self._gpu(listed)) if (listed := list(sequences)) else []
 
     def exported(self, form: str) -> dict[str, bytes]:
         if form not in ("onnx", "transformers"):
@@ -160,25 +133,5 @@ class Transformer(Model):
         extras.require("onnx", f"A {cls.name} model")
         tokenizer = Tokenizer.restore(config["tokenizer"], files)
         weights = {name: files[name] for name in WEIGHTS}
-        own = config["outputs"], config["quantized"]
-        return cls(config["encoder"], tokenizer, files[GRAPH], weights, *own)
-
-
-class _Finish:
-    """What follows training, and how long it takes, so that a time budget can leave room for it."""
-
-    def __init__(self, lesson: Lesson, tokens: np.ndarray, exporting: float) -> None:
-        self.held = np.random.default_rng(lesson.settings.seed).permutation(lesson.plan.held)
-        self.tokens = np.cumsum(tokens[self.held])
-        self.certifying = tokens[lesson.plan.certify].sum()
-        self.exporting = exporting
-        self.allowed = SCORING_SHARE * (lesson.deadline - time.monotonic())
-
-    def rows(self, seconds_per_token: float) -> np.ndarray:
-        costs = self.tokens * seconds_per_token * (EXACT_COST + QUANTIZED_COST)
-        return self.held[: max(int((costs <= self.allowed).sum()), LEAST_COMPARED)]
-
-    def seconds(self, seconds_per_token: float) -> float:
-        held = self.tokens[: len(self.rows(seconds_per_token))].max(initial=0)
-        tokens = held * (EXACT_COST + QUANTIZED_COST) + self.certifying * EXACT_COST
-        return self.exporting + tokens * seconds_per_token
+        own = config["encoder"], weights, config["quantized"]
+        return cls(tokenizer, files[GRAPH], config["outputs"], *own)

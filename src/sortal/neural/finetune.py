@@ -16,11 +16,17 @@ from sortal.models.base import Lesson
 from sortal.neural import pretrained
 from sortal.neural.exercise import Exercise
 from sortal.neural.loop import Loop, Recipe
+from sortal.settings import Settings
 
 log = logging.getLogger(__name__)
 
 ENOUGH_EXAMPLES = 20_000  # Small data is repeated until about this many have been seen.
 MOST_EPOCHS = 10
+_PROBLEMS = {
+    Task.ONE: "single_label_classification",
+    Task.SEVERAL: "multi_label_classification",
+    Task.QUESTION: None,
+}
 
 
 def prepare(lesson: Lesson, folder: Path) -> tuple[Any, Tokenizer, Loop]:
@@ -29,37 +35,46 @@ def prepare(lesson: Lesson, folder: Path) -> tuple[Any, Tokenizer, Loop]:
     several = examples.task is Task.SEVERAL
     if several and settings.loss == "ce":
         raise SortalError("Several labels per text need binary cross-entropy.", "--loss bce")
-    tokenizer = Tokenizer(
-        *pretrained.tokenizer_of(folder, config, pairs=False),
-        _max_length(config, settings.max_length),
-        settings.long == "windows",
-    )
+    asking, ranks = examples.task is Task.QUESTION, pretrained.ranks_already(config)
+    tokenizer = tokenizer_for(folder, config, settings, pairs=asking)
     sequences = [tokenizer.read(examples.inputs, row) for row in range(len(examples))]
 
-    config.problem_type = "multi_label_classification" if several else "single_label_classification"
+    config.problem_type = _PROBLEMS[examples.task]
     # On a CPU, dropout takes a third of the time, and more steps are worth more.
     dropout = 0.0 if settings.dropout is None and cpu else settings.dropout
-    network = pretrained.network_of(folder, config, list(map(str, examples.labels)), dropout)
+    network = pretrained.network_of(
+        folder, config, list(map(str, examples.labels)) or ["right"], dropout
+    )
     if settings.freeze is not None or cpu:
-        pretrained.freeze(network, settings.freeze or 0)
+        # The lower half changes little in fine-tuning, and skipping its gradients saves a third.
+        half = config.num_hidden_layers // 2
+        pretrained.freeze(network, half if settings.freeze is None else settings.freeze)
     pretrained.finish_with_first_token(network)
     binary = several or settings.loss == "bce"
     output = pretrained.output_layer(network)
-    if binary:  # Else the first steps go on learning that most labels do not apply.
+    if binary and not asking:  # Else the first steps go on learning that most labels do not apply.
         shares = (examples.label_counts() + 0.5) / (len(examples) + 1)
         output.bias.data = torch.from_numpy(np.log(shares / (1 - shares))).float()
 
     exercise = Exercise(pretrained.Logits(network), tokenizer.batch, sequences, examples, binary)
     _note_long_texts(exercise, tokenizer)
-    least_epochs = 1 if cpu and math.isinf(lesson.deadline) else 3
+    least_epochs = 1 if cpu and math.isinf(lesson.deadline) and not asking else 3
+    epochs = round(ENOUGH_EXAMPLES / sum(map(len, sequences)))
+    tuned = asking and ranks  # It has its head, and much to lose from large steps.
     recipe = Recipe(
-        settings.epochs
-        or min(max(round(ENOUGH_EXAMPLES / len(examples)), least_epochs), MOST_EPOCHS),
-        settings.batch_size or (16 if cpu or len(examples) < 5_000 else 32),
-        settings.learning_rate or _learning_rate(config),
-        list(output.parameters()),
+        settings.epochs or min(max(epochs, least_epochs), MOST_EPOCHS),
+        settings.batch_size or (8 if asking else 16) * (1 if cpu or len(examples) < 5_000 else 2),
+        settings.learning_rate or _learning_rate(config) * (0.5 if tuned else 1),
+        [] if tuned else list(output.parameters()),
+        keep_start=asking,
     )
     return network, tokenizer, Loop(exercise, lesson, recipe)
+
+
+def tokenizer_for(folder: Path, config: Any, settings: Settings, pairs: bool) -> Tokenizer:
+    files, template = pretrained.tokenizer_of(folder, config, pairs)
+    length = _max_length(config, settings.max_length)
+    return Tokenizer(files, template, length, settings.long == "windows")
 
 
 def _max_length(config: Any, wanted: int | None) -> int:
@@ -72,7 +87,7 @@ def _max_length(config: Any, wanted: int | None) -> int:
 
 def _learning_rate(config: Any) -> float:
     if config.hidden_size <= 512:
-        return 1e-4 if config.hidden_size > 128 else 5e-4
+        return 1.5e-4 if config.hidden_size > 128 else 5e-4
     return 5e-5 if config.num_hidden_layers <= 6 else 3e-5 if config.hidden_size <= 768 else 1e-5
 
 
@@ -83,7 +98,7 @@ def _note_long_texts(exercise: Exercise, tokenizer: Tokenizer) -> None:
         return
     log.info(
         "Cut %s of %s to a head and tail of %d tokens in all.",
-        f"{sum(own[0].cut for own in exercise.sequences):,}",
+        f"{sum(any(each.cut for each in own) for own in exercise.sequences):,}",
         count(len(exercise.sequences), "text"),
         tokenizer.max_length,
     )

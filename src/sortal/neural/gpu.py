@@ -33,7 +33,7 @@ class Batched:
                     inputs = {
                         name: torch.from_numpy(own).to(device()) for name, own in batch.items()
                     }
-                    outputs.append(self.network(**inputs).float().cpu().numpy())
+                    outputs.append(self.network(**inputs)[0].float().cpu().numpy())
                 done += size
             except RuntimeError as error:
                 if size == 1 or not hardware.out_of_memory(error):

@@ -68,6 +68,7 @@ class Loop:
         self.most_tokens = MOST_TOKENS.get(device(), 65_536)
         self.rows = lesson.plan.folds[0].train if lesson.plan.folds else lesson.plan.train
         self.weights = lesson.examples.balanced_weights(self.rows, BALANCE_POWER, MOST_BALANCE)
+        self.answerable = lesson.examples.targets.sizes > 0
         self.state = _State()
 
     def _groups(self) -> list[dict]:
@@ -95,7 +96,7 @@ class Loop:
             b for r in epochs for b in self.exercise.batches(self.rows, recipe.batch_size, r)
         ]
         checks, saved = max(LEAST_CHECKS, recipe.epochs), time.monotonic()
-        if recipe.keep_start and not state.steps and len(self.lesson.plan.held):
+        if recipe.keep_start and not state.steps and len(self._watched(span)):
             self._keep_if_best(self._validate(self._watched(span))[1], 0)
         with _deferred_interrupt() as interrupted:
             while state.done < 1 and state.stale_checks < PATIENCE:
@@ -133,7 +134,6 @@ class Loop:
         seconds = time.monotonic() - began
         state.steps += 1
         state.working += seconds
-        state.tokens += int(self.exercise.tokens[rows].sum())
         state.history.append(
             astuple(Step(epoch + len(rows) / len(self.rows), seconds, loss, accuracy))
         )
@@ -161,18 +161,20 @@ class Loop:
         total, hits = 0.0, 0
         for part in self.exercise.parts(rows, self.most_tokens):
             with torch.set_grad_enabled(learn):
-                losses, right = self.exercise.losses(part, random)
+                losses, right, tokens = self.exercise.losses(part, random)
             if learn:
+                self.state.tokens += tokens
                 weighted = losses * torch.from_numpy(self.weights[part].astype(np.float32)).to(
                     losses
                 )
                 self.scaler.scale(weighted.sum() / self.recipe.batch_size).backward()
             total, hits = total + float(losses.detach().sum()), hits + right
-        return total / len(rows), hits / len(rows)
+        return total / len(rows), hits / max(int(self.answerable[rows].sum()), 1)
 
     def _watched(self, span: float) -> np.ndarray:
         """The held-out rows to check on. There are few enough to cost a few per cent of the run."""
         held = np.random.default_rng(self.lesson.settings.seed).permutation(self.lesson.plan.held)
+        held = held[self.answerable[held]]
         hurried = math.isfinite(span) and device() == "cpu"
         most = max(200, 0 if hurried else len(self.rows) // 20)
         most = min(most, max(32, int(span * 40 / self.exercise.tokens.mean()))) if hurried else most

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import safetensors
 import torch
 import transformers
@@ -127,11 +128,24 @@ def network_of(folder: Path, config: Any, labels: list[str], dropout: float | No
     return network
 
 
+def ranks_already(config: Any) -> bool:
+    heads = [name for name in config.architectures or [] if "SequenceClassification" in name]
+    return bool(heads) and config.num_labels == 1
+
+
+def embedding_table(folder: Path) -> tuple[dict[str, bytes], np.ndarray]:
+    """The encoder's tokenizer, and the vector that it starts each token from."""
+    config = config_of(folder)
+    files, _ = tokenizer_of(folder, config, pairs=False)
+    table = network_of(folder, config, ["right"], None).get_input_embeddings().weight
+    return files, table.detach().numpy()
+
+
 def output_layer(network: Any) -> nn.Linear:
     return [module for module in network.modules() if isinstance(module, nn.Linear)][-1]
 
 
-def layers_of(network: Any) -> nn.ModuleList:
+def layers_of(network: Any) -> Any:
     return next(module for module in network.modules() if isinstance(module, nn.ModuleList))
 
 
@@ -175,6 +189,6 @@ class Logits(nn.Module):
         input_ids: torch.Tensor,
         attention_mask: torch.Tensor,
         token_type_ids: torch.Tensor | None = None,
-    ) -> torch.Tensor:
+    ) -> tuple[torch.Tensor]:
         typed = {} if token_type_ids is None else {"token_type_ids": token_type_ids}
-        return self.network(input_ids=input_ids, attention_mask=attention_mask, **typed).logits
+        return (self.network(input_ids=input_ids, attention_mask=attention_mask, **typed).logits,)

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -49,7 +50,7 @@ def export(network: nn.Module, example: Inputs, check: Inputs) -> bytes:
             scratch / "raw.onnx",
             kwargs=tensors,
             output_names=["logits"],
-            dynamic_shapes={name: {0: "batch", 1: "tokens"} for name in tensors},
+            dynamic_shapes={name: {0: "batch", 1: _length(name)} for name in tensors},
             optimize=False,  # ONNX Runtime folds the constants in a fraction of the time.
             external_data=False,
             verbose=False,
@@ -61,16 +62,20 @@ def export(network: nn.Module, example: Inputs, check: Inputs) -> bytes:
         runtime.InferenceSession(scratch / "raw.onnx", options, ["CPUExecutionProvider"])
         graph = _without_notes(scratch / "folded.onnx")
         expected = network(**{name: torch.from_numpy(array) for name, array in check.items()})
-    if not np.allclose(Graph(graph)(check), expected.numpy(), atol=2e-3, rtol=1e-3):
+    if not np.allclose(Graph(graph)(check)[0], expected[0].numpy(), atol=2e-3, rtol=1e-3):
         raise SortalError("This encoder gives other results on ONNX Runtime.", "another --encoder")
     return graph
+
+
+def _length(name: str) -> str:
+    return f"{name}_tokens" if name in ("question", "candidate") else "tokens"
 
 
 def _without_notes(path: Path) -> bytes:
     """The exporter records stack traces, with this machine's paths in them."""
     import onnx
 
-    model = onnx.load(path)
+    model: Any = onnx.load(path)
     del model.graph.value_info[:]  # Shapes that the quantizer would find stale.
     for part in (model, model.graph, *model.graph.node, *model.graph.input, *model.graph.output):
         del part.metadata_props[:]

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -70,31 +71,49 @@ def interval(hits: float, rows: int) -> tuple[float, float]:
     )
 
 
-class Tally:
-    def __init__(self, task: Task, labels: list[Label], shares: Sequence[float]) -> None:
-        """`labels` may grow between batches, as the data shows ones that the model lacks."""
-        self.task, self.labels, self.commonest = task, labels, int(np.argmax(shares))
-        self.hits, self.predicted, self.support = np.zeros((3, limits.LABELS), np.int64)
+class Confidences:
+    """How confidence bears on being right, which every task tallies alike."""
+
+    def __init__(self) -> None:
         self.bins = np.zeros((3, BINS))  # Rows, right ones, and summed confidence.
-        self.confusions: Counter[tuple[int, int]] = Counter()
-        self.answered = self.answered_wrong = self.only_commonest = 0
+        self.answered = self.answered_wrong = 0
 
     @property
     def rows(self) -> int:
         return int(self.bins[0].sum())
 
-    def add(self, predictions: Predictions, truth: Targets, rows: np.ndarray | None = None) -> None:
-        rows = np.arange(len(truth)) if rows is None else rows
-        chosen, truth = predictions.chosen.take(rows), truth.take(rows)
+    def count(self, predictions: Predictions, rows: np.ndarray, right: np.ndarray) -> None:
         confidence, answered = predictions.confidence[rows], predictions.answered[rows]
-        right = truth.equals(chosen)
-        np.add.at(self.hits, chosen.ids[truth.holds(chosen)], 1)
-        np.add.at(self.predicted, chosen.ids, 1)
-        np.add.at(self.support, truth.ids, 1)
         bins = np.minimum((confidence * BINS).astype(int), BINS - 1)
         self.bins += [np.bincount(bins, weights, BINS) for weights in (None, right, confidence)]
         self.answered += int(answered.sum())
         self.answered_wrong += int((answered & ~right).sum())
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "calibration_error": float(np.abs(self.bins[1] - self.bins[2]).sum() / self.rows),
+            "answered": self.answered / self.rows,
+            "answered_error": self.answered_wrong / self.answered if self.answered else None,
+        }
+
+
+class Tally(Confidences):
+    def __init__(self, task: Task, labels: list[Label], shares: Sequence[float]) -> None:
+        """`labels` may grow between batches, as the data shows ones that the model lacks."""
+        super().__init__()
+        self.task, self.labels, self.commonest = task, labels, int(np.argmax(shares))
+        self.hits, self.predicted, self.support = np.zeros((3, limits.LABELS), np.int64)
+        self.confusions: Counter[tuple[int, int]] = Counter()
+        self.only_commonest = 0
+
+    def add(self, predictions: Predictions, truth: Targets, rows: np.ndarray | None = None) -> None:
+        rows = np.arange(len(truth)) if rows is None else rows
+        chosen, truth = predictions.chosen.take(rows), truth.take(rows)
+        right = truth.equals(chosen)
+        np.add.at(self.hits, chosen.ids[truth.holds(chosen)], 1)
+        np.add.at(self.predicted, chosen.ids, 1)
+        np.add.at(self.support, truth.ids, 1)
+        self.count(predictions, rows, right)
         alone = truth.ids[truth.starts[:-1][truth.sizes == 1]]
         self.only_commonest += int((alone == self.commonest).sum())
         if self.task is Task.ONE:
@@ -125,9 +144,7 @@ class Tally:
                 float(2 * common / (rows + common) / guessed),
                 float(2 * common / (rows + total)),
             ),
-            calibration_error=float(np.abs(self.bins[1] - self.bins[2]).sum() / rows),
-            answered=self.answered / rows,
-            answered_error=self.answered_wrong / self.answered if self.answered else None,
+            **self.summary(),
             macro=_quality(macro, total),
             weighted=_quality(weighted, total),
             per_class=[

@@ -5,11 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from sortal.data.examples import Label, Task
+from sortal.data.examples import Examples, Label, Targets, Task
+from sortal.data.questions import Inputs, Question, Questions
 from sortal.data.texts import Texts
 from sortal.decide.abstain import Abstention
-from sortal.decide.deciders import Decider, Predictions
+from sortal.decide.deciders import BestCandidate, Decider, Predictions
+from sortal.errors import SortalError
 from sortal.models.base import Model, Step
+from sortal.results.explain import Explanation, spans_of
+from sortal.results.metrics import Scores, Tally
+from sortal.results.ranking import RankScores, RankTally
 from sortal.settings import Settings
 
 
@@ -27,25 +32,62 @@ class Predictor:
     columns: dict[str, Any] | None = None  # The layout of the file that it was trained on.
     indicator: bool = False  # Its labels came as a matrix of 0 and 1, and go back as one.
 
-    def predict(self, inputs: Texts, threads: int) -> Predictions:
+    def predict(self, inputs: Inputs, threads: int) -> Predictions:
         return self.predict_clean(inputs.without_markup(), threads)
 
-    def predict_clean(self, inputs: Texts, threads: int) -> Predictions:
+    def predict_clean(self, inputs: Inputs, threads: int) -> Predictions:
         """For texts whose markup is already gone, as in Examples."""
         return self.judge(self.model.score(inputs, threads), inputs.blank())
 
     def judge(self, scores: np.ndarray, blank: np.ndarray) -> Predictions:
-        scores[blank] = np.nan
+        scores[blank] = np.where(np.isinf(scores[blank]), -np.inf, np.nan)
         decision = self.decider.decide(scores)
         sure = self.abstention.answers(decision.confidence) if self.abstention else True
         return Predictions(**vars(decision), blank=blank, answered=sure & ~blank)
 
-    def has_seen(self, inputs: Texts, threads: int) -> np.ndarray:
+    def has_seen(self, inputs: Inputs, threads: int) -> np.ndarray:
         prints = inputs.fingerprints(threads)
-        places = np.searchsorted(self.fingerprints, prints).clip(max=len(self.fingerprints) - 1)
-        return self.fingerprints[places] == prints
+        known = self.fingerprints
+        return np.searchsorted(known, prints, "right") > np.searchsorted(known, prints)
+
+    def right(self, predictions: Predictions, truth: Targets) -> np.ndarray:
+        """Whether each prediction is right: any right candidate, or exactly the right labels."""
+        return (truth.holds if self.task is Task.QUESTION else truth.equals)(predictions.chosen)
+
+    def tally(self, labels: list[Label] | None = None) -> Tally | RankTally:
+        if isinstance(self.decider, BestCandidate):
+            return RankTally()
+        return Tally(self.task, labels or self.labels, self.decider.shares)
+
+    def scores_on(self, examples: Examples, threads: int) -> Scores | RankScores:
+        if not len(examples):
+            raise SortalError("No row has both a text and a label, so there is nothing to score.")
+        tally = self.tally(examples.labels)
+        for part in examples.slices(self.batch_rows):
+            tally.add(self.predict_clean(part.inputs, threads), part.targets)
+        return tally.scores()
+
+    def explain(self, item: str | Question, threads: int) -> Explanation:
+        inputs = Texts.of([item]) if isinstance(item, str) else Questions.of([item])
+        made = self.predict(inputs, threads)
+        best, sure = int(np.nanargmax(made.probabilities[0])), made.answered[0]
+        if made.blank[0]:
+            return Explanation(item if isinstance(item, str) else "", None, None, None)
+        confidence = float(made.confidence[0])
+        if isinstance(item, str):
+            chosen = [self.labels[number] for number in made.chosen.ids]
+            prediction = None if not sure else chosen[0] if self.task is Task.ONE else chosen
+            spans = spans_of(self.model, self.task, item, best, threads)
+            return Explanation(item, prediction, confidence, self.labels[best], spans)
+        text, key = item.candidates[best], item.key(best)
+        clean = Questions.of([item]).without_markup()[0]
+        spans = spans_of(self.model, self.task, text, 0, threads, clean)
+        attention = self.model.attention(clean, best)
+        return Explanation(
+            text, key if sure else None, confidence, key, spans, item.text, attention
+        )
 
     @property
     def batch_rows(self) -> int:
-        """How many texts to score at once, for their probabilities to take little memory."""
-        return max(2_000_000 // len(self.labels), 1)
+        """How many texts to score at once, so that memory stays small."""
+        return 2_000_000 // len(self.labels) if self.labels and self.model.cheap else 500

@@ -16,7 +16,6 @@ from sortal.encoders.fetch import public_name
 from sortal.errors import SortalError, count, listing
 from sortal.models import model_class
 from sortal.models.base import Lesson, Model, Watcher
-from sortal.results.metrics import Tally
 from sortal.settings import MODEL_OPTIONS, Settings, option
 from sortal.trained.predictor import Predictor
 
@@ -25,8 +24,14 @@ log = logging.getLogger(__name__)
 TRUSTED_ROWS, TRUSTED_PER_LABEL = 100, 5
 
 
-def chosen_model(settings: Settings) -> type[Model]:
-    kind = model_class(settings.model or ("transformer" if settings.encoder else "fast"))
+def chosen_model(settings: Settings, task: Task) -> type[Model]:
+    usual = "transformer" if settings.encoder else "fast"
+    if task is Task.QUESTION:
+        usual = "qa-lstm" if settings.vectors else "cross-encoder"
+    kind = model_class(settings.model or usual)
+    if task not in kind.tasks:
+        data = "questions with candidates" if task is Task.QUESTION else "labelled texts"
+        raise SortalError(f"The {kind.name} model does not learn from {data}.", f"--model {usual}")
     for name in MODEL_OPTIONS - kind.options:
         if getattr(settings, name) is not None:
             raise SortalError(f"{option(name)} does not apply to the {kind.name} model.")
@@ -45,7 +50,7 @@ def train(
 ) -> Predictor:
     """The time budget counts from `began`, on the clock of `time.monotonic`."""
     deadline = (time.monotonic() if began is None else began) + settings.seconds
-    kind = chosen_model(settings)
+    kind = chosen_model(settings, examples.task)
     examples.check_learnable()
     class_weights = _class_weights(examples, settings)
     own, certify = len(examples), settings.max_error is not None
@@ -63,22 +68,24 @@ def train(
     fitted = kind.fit(lesson)
     held, learned = examples.targets.take(fitted.held), examples.targets.take(fitted.learned)
     encoder = settings.encoder and public_name(settings.encoder)
+    vectors = settings.vectors and Path(settings.vectors).name
     predictor = Predictor(
         examples.task,
         examples.labels,
         fitted.model,
         DECIDERS[examples.task].fit(fitted.held_scores, held, learned, class_weights),
-        replace(settings, model=kind.name, encoder=encoder, threads=None),
+        replace(settings, model=kind.name, encoder=encoder, vectors=vectors, threads=None),
         np.unique(prints[fitted.learned]),
         history=fitted.history,
     )
     if len(held):
-        tally = Tally(examples.task, examples.labels, predictor.decider.shares)
+        tally = predictor.tally()
         tally.add(predictor.judge(fitted.held_scores, np.zeros(len(held), bool)), held)
         scores = tally.scores()
         predictor = replace(predictor, validation=asdict(scores))
-        if len(held) >= TRUSTED_ROWS and scores.macro_f1 <= scores.baseline.macro_f1:
-            log.warning("The model does no better than always guessing the commonest label.")
+        merit = "map" if examples.task is Task.QUESTION else "macro_f1"
+        if len(held) >= TRUSTED_ROWS and getattr(scores, merit) <= getattr(scores.baseline, merit):
+            log.warning("The model does no better than guessing.")
     _warn_if_scarce(examples, len(held))
     if settings.max_error is None:
         return predictor
@@ -125,7 +132,7 @@ def _warn_if_scarce(examples: Examples, held: int) -> None:
             "Label more examples.",
             count(held, "row"),
         )
-    counts = examples.label_counts()
+    counts = examples.label_counts()[: len(examples.labels)]
     if rare := [examples.labels[n] for n in np.flatnonzero(counts < TRUSTED_PER_LABEL)]:
         log.warning(
             "Scores can't be trusted yet for labels with fewer than %d examples: %s.",
@@ -137,7 +144,7 @@ def _warn_if_scarce(examples: Examples, held: int) -> None:
 def _abstention(predictor: Predictor, rows: Examples, settings: Settings) -> abstain.Abstention:
     assert settings.max_error is not None
     predictions = predictor.predict_clean(rows.inputs, settings.thread_count)
-    right = rows.targets.equals(predictions.chosen)
+    right = predictor.right(predictions, rows.targets)
     abstention = abstain.certify(predictions.confidence, right, settings.max_error)
     if abstention.threshold is None:
         log.warning(

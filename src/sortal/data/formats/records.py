@@ -112,6 +112,8 @@ def _check_depth(level: list[Any]) -> None:
 
 def _items(document: Any) -> list[Any]:
     """The records of a list, of a wrapper around one, or of a table stored by column."""
+    if isinstance(document, list) and document and _is_lesson(document[0]):
+        return [question for lesson in filter(_is_lesson, document) for question in _asked(lesson)]
     if not isinstance(document, dict):
         return document if isinstance(document, list) else [document]
     values = list(document.values())
@@ -129,6 +131,25 @@ def _items(document: Any) -> list[Any]:
             return [{key: column.get(row) for key, column in document.items()} for row in values[0]]
         return [{"id": key, **record} for key, record in document.items()]
     return [document]
+
+
+def _is_lesson(item: Any) -> bool:
+    return isinstance(item, dict) and isinstance(item.get("questions"), (dict, list))
+
+
+def _asked(lesson: Record) -> Iterator[Record]:
+    """A lesson's questions, as TQA nests them. Those about a diagram cannot be read from text."""
+    found = lesson["questions"]
+    found = found.get("nonDiagramQuestions", found) if isinstance(found, dict) else found
+    for key, item in found.items() if isinstance(found, dict) else enumerate(found):
+        if isinstance(item, dict) and item.get("answerChoices"):
+            yield {
+                "lesson": lesson.get("lessonName"),
+                "id": key,
+                "question": item.get("beingAsked") or item.get("question"),
+                "answerChoices": item["answerChoices"],
+                "correctAnswer": item.get("correctAnswer"),
+            }
 
 
 def _record(item: Any, where: str) -> Record:

@@ -1,35 +1,29 @@
-"""The Python interface: a scikit-learn estimator over the same code as the command line."""
+"""Sorting texts by one label, or several."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import replace
 from itertools import chain
-from os import PathLike
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import ClassifierMixin
 
+from sortal.api.estimator import Estimator, Location, extras_of, per_row
 from sortal.data.examples import Examples, Task
 from sortal.data.labels import LabelSet, examples_of
 from sortal.data.values import cells_of, items_of, texts_of
 from sortal.decide.deciders import Predictions
 from sortal.errors import SortalError
-from sortal.settings import Settings
-from sortal.threads import cores
-from sortal.trained import storage, training
+from sortal.results.explain import Explanation
 from sortal.trained.predictor import Predictor
 
 
-class Classifier(ClassifierMixin, BaseEstimator):
+class Classifier(ClassifierMixin, Estimator):
     """Learns one label, or several, per text. The options are those of `sortal train`.
 
     >>> model = Classifier().fit(texts, labels)
     >>> model.predict(["Where is my card?"])
     """
-
-    predictor_: Predictor
 
     def __init__(
         self,
@@ -76,7 +70,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         *,
         groups: Any = None,
         valid: tuple[Any, Any] | None = None,
-        checkpoint: str | PathLike[str] | None = None,
+        checkpoint: Location | None = None,
     ) -> Self:
         """Learn from texts `X` and labels `y`: one per text, a list each, or a matrix of 0 and 1.
 
@@ -84,40 +78,20 @@ class Classifier(ClassifierMixin, BaseEstimator):
         a pair of texts and labels to validate on instead, which are never trained on. With a
         `checkpoint` file, a slow model keeps its progress there, and goes on from what it holds.
         """
-        settings = Settings(**self.get_params())
         examples, indicator = _examples(X, y, sample_weight, groups)
         held = None if valid is None else _examples(*valid, like=examples)[0]
-        path = None if checkpoint is None else Path(checkpoint)
-        resume = path is not None and path.exists()
-        predictor = training.train(examples, settings, held, checkpoint=path, resume=resume)
-        self.predictor_ = replace(predictor, indicator=indicator)
+        self.predictor_ = replace(self._train(examples, held, checkpoint), indicator=indicator)
         return self
-
-    @property
-    def _fitted(self) -> Predictor:
-        if "predictor_" not in vars(self):
-            check_is_fitted(self)
-        return self.predictor_
 
     @property
     def classes_(self) -> np.ndarray:
         labels = self._fitted.labels
         return np.array(labels, object if isinstance(labels[0], str) else None)
 
-    @property
-    def validation_(self) -> dict[str, Any] | None:
-        """Scores on held-out rows, as `eval --json` gives them."""
-        return self._fitted.validation
-
-    @property
-    def history_(self) -> list[dict[str, Any]]:
-        """Loss, accuracy and seconds as training went, for models that train in epochs."""
-        return [asdict(step) for step in self._fitted.history]
-
     def _predictions(self, X: Any) -> Iterator[Predictions]:
         predictor = self._fitted
         for texts in texts_of(X).slices(predictor.batch_rows):
-            yield predictor.predict(texts, self.threads or cores())
+            yield predictor.predict(texts, self._threads)
 
     def _labels(self, predictions: Predictions) -> Any:
         predictor, chosen = self._fitted, predictions.chosen
@@ -155,9 +129,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         predictor = self._fitted
         examples, _ = _examples(X, y, sample_weight, like=predictor)
         right = [
-            part.targets.equals(
-                predictor.predict_clean(part.inputs, self.threads or cores()).chosen
-            )
+            part.targets.equals(predictor.predict_clean(part.inputs, self._threads).chosen)
             for part in examples.slices(predictor.batch_rows)
         ]
         if not right:
@@ -172,33 +144,15 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """The words whose vectors are closest, with their cosines, in a `bag` model."""
         return self._fitted.model.word_vectors.nearest(word, count)
 
-    def save(self, path: str | PathLike[str]) -> None:
-        storage.save(self._fitted, Path(path))
+    def explain(self, text: str) -> Explanation:
+        """The words for and against the prediction. A notebook shows them highlighted."""
+        return self._fitted.explain(texts_of([text])[0], self._threads)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.string, tags.input_tags.two_d_array = True, False
         tags.classifier_tags.multi_label = True
         return tags
-
-    def __getstate__(self) -> dict[str, Any]:
-        state = dict(vars(self))
-        if "predictor_" in state:  # As saved, so that no cache or session is pickled.
-            state["predictor_"] = storage.pack(self.predictor_)
-        return state
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__ = dict(state)
-        if "predictor_" in state:
-            self.predictor_ = storage.unpack(state["predictor_"])
-
-
-def load(path: str | PathLike[str]) -> Classifier:
-    """Open a model that `save` or `sortal train` wrote."""
-    predictor = storage.load(Path(path))
-    model = Classifier(**vars(predictor.settings))
-    model.predictor_ = predictor
-    return model
 
 
 def _examples(
@@ -212,12 +166,7 @@ def _examples(
     inputs, (cells, task, width) = texts_of(texts), cells_of(labels)
     if like and like.task is not task:
         raise SortalError(f"These labels are of the kind {task}, and the model's {like.task}.")
-    if weights is not None:
-        weights = np.array(items_of(weights, "weights"), float)
-    if groups is not None:
-        groups = np.array(list(map(str, items_of(groups, "groups"))))
-    for name, values in {"labels": cells, "weights": weights, "groups": groups}.items():
-        if values is not None and len(values) != len(inputs):
-            raise SortalError(f"There are {len(inputs):,} texts but {len(values):,} {name}.")
+    per_row(cells, "labels", len(inputs))
+    extras = extras_of(weights, groups, len(inputs))
     known = LabelSet(like.labels) if like else LabelSet(range(width)) if width else None
-    return examples_of(inputs, cells, task, known=known, weights=weights, groups=groups), width > 0
+    return examples_of(inputs, cells, task, known=known, **extras), width > 0

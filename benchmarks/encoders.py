@@ -14,7 +14,7 @@ import sortal
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 MAX_LENGTH = 256
-BUDGETS = {"ag_news": "5m", "reuters52": "3m", "sib200": "3m", "imdb": "5m", "livedoor": "7m"}
+BUDGETS = {"ag_news": "14m", "reuters52": "3m", "sib200": "3m", "imdb": "5m", "livedoor": "7m"}
 
 
 def _sample(name: str, part: str, rows: int, skip: int = 0) -> Rows:

@@ -97,7 +97,8 @@ PAIRS = [
         ("a.csv", "Question,A,B,C,Answer\nWhich is hot?,ice,fire,snow,B\nIs 2 even?,true,false,,a"),
         (
             "a.csv",
-            "question,Option 1,Option 2,Option 3,correct\nWhich is hot?,ice,fire,snow,2\nIs 2 even?,true,false,,true",
+            "question,Option 1,Option 2,Option 3,correct\n"
+            "Which is hot?,ice,fire,snow,2\nIs 2 even?,true,false,,true",
         ),
     ],
 )

@@ -188,7 +188,8 @@ import os
 from sortal.cli.app import run
 from sortal.neural import loop
 loop.CHECKPOINT_SECONDS, step = 0, loop.Loop._step
-loop.Loop._step = lambda self, *a: os.kill(os.getpid(), 9) if self.state.steps == 9 else step(self, *a)
+kill = lambda: os.kill(os.getpid(), 9)
+loop.Loop._step = lambda self, *a: kill() if self.state.steps == 9 else step(self, *a)
 run({arguments})
 """
     assert subprocess.run([sys.executable, "-c", script]).returncode == -9

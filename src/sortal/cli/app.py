@@ -211,6 +211,9 @@ def run(arguments: list[str] | None = None) -> None:
         print("Error:", printable(str(error), keep="\n"), file=sys.stderr)
         bad_path = (FileNotFoundError, PermissionError, NotADirectoryError, IsADirectoryError)
         sys.exit(2 if isinstance(error, (SortalError, FileExistsError, *bad_path)) else 1)
+    except MemoryError:
+        print("Error: There is not enough memory for this input.", file=sys.stderr)
+        sys.exit(1)
     finally:
         log.removeHandler(notes)
 

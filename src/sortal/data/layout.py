@@ -80,20 +80,15 @@ class Layout:
 
     def _flagged(self, frame: pl.DataFrame) -> list[Cell]:
         cells: list[Any] = [self._blank for _ in range(len(frame))]
+        said = pl.repeat(False, len(frame), eager=True)
         for name in self.label:
             column = as_text(frame[name]).fill_null("").str.strip_chars().str.to_lowercase()
             if len(odd := column.filter(~column.is_in([*YES, *NO, ""]))):
                 raise SortalError(f'Column "{name}" should hold 0 or 1, not "{excerpt(odd[0])}".')
+            said |= column != ""
             for row in column.is_in(list(YES)).arg_true().to_list():
                 cells[row] = [*(cells[row] or []), name]
-        answered = frame.select(self.label).cast(pl.String).fill_null("").get_columns()
-        said = pl.DataFrame(
-            [column.str.strip_chars() != "" for column in answered]
-        ).max_horizontal()
-        return [
-            [] if cell is None and marked else cell
-            for cell, marked in zip(cells, said, strict=True)
-        ]
+        return [cell or [] if marked else cell for cell, marked in zip(cells, said, strict=True)]
 
 
 _ITEM = re.compile(r"""'([^']*)'|"([^"]*)"|(-?\d+)""")

@@ -48,7 +48,7 @@ def scratch_for(offsets: np.ndarray, pieces: range) -> Scratch:
         np.empty((room, 2), np.int32),
         np.empty(most, np.uint32),
         np.empty(most, np.int32),
-        np.zeros(4 * most, np.int64),
+        np.zeros(2 * most, np.int64),
     )
 
 

@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 
 ENOUGH_EXAMPLES = 20_000  # Small data is repeated until about this many have been seen.
 MOST_EPOCHS = 10
+TINY = 128  # An encoder this narrow has nothing to spare, and is quick anyway.
 _PROBLEMS = {
     Task.ONE: "single_label_classification",
     Task.SEVERAL: "multi_label_classification",
@@ -45,7 +46,7 @@ def prepare(lesson: Lesson, folder: Path) -> tuple[Any, Tokenizer, Loop]:
     network = pretrained.network_of(
         folder, config, list(map(str, examples.labels)) or ["right"], dropout
     )
-    if settings.freeze is not None or cpu:
+    if settings.freeze is not None or (cpu and config.hidden_size > TINY):
         # The lower half changes little in fine-tuning, and skipping its gradients saves a third.
         half = config.num_hidden_layers // 2
         pretrained.freeze(network, half if settings.freeze is None else settings.freeze)
@@ -87,7 +88,7 @@ def _max_length(config: Any, wanted: int | None) -> int:
 
 def _learning_rate(config: Any) -> float:
     if config.hidden_size <= 512:
-        return 1.5e-4 if config.hidden_size > 128 else 5e-4
+        return 1.5e-4 if config.hidden_size > TINY else 5e-4
     return 5e-5 if config.num_hidden_layers <= 6 else 3e-5 if config.hidden_size <= 768 else 1e-5
 
 

@@ -26,7 +26,7 @@ WEIGHT_DECAY = 0.01
 CLIP = 1.0
 BALANCE_POWER, MOST_BALANCE = 0.3, 4
 LEAST_CHECKS, PATIENCE = 4, 3
-CHECKPOINT_SECONDS = 60.0
+CHECKPOINT_SECONDS = 60.0  # And at each validation, unless those come very quickly.
 MOST_TOKENS = {"cpu": 2_048}  # In one forward pass. More would leave a CPU's cache.
 
 
@@ -100,16 +100,20 @@ class Loop:
             self._keep_if_best(self._validate(self._watched(span))[1], 0)
         with _deferred_interrupt() as interrupted:
             while state.done < 1 and state.stale_checks < PATIENCE:
-                clock = state.seconds / max(span - reserve(self.seconds_per_token), 1e-9)
+                soon = state.seconds + state.working / max(state.steps, 1)
+                clock = soon / max(span - reserve(self.seconds_per_token), 1e-9)
                 done = min(max(state.done, (state.steps + 0.5) / len(batches), clock), 1)
-                self._step(batches[state.steps], done, state.steps * recipe.epochs / len(batches))
+                self._step(
+                    batches[state.steps], done, (state.steps + 1) * recipe.epochs / len(batches)
+                )
                 state.done = 1 if state.steps == len(batches) else done
-                if state.done * checks >= state.checks + 1:
+                if checking := state.done * checks >= state.checks + 1:
                     state.checks = int(state.done * checks)
                     self._check(self._watched(span))
                 state.seconds = time.monotonic() - began
                 self.lesson.watcher.progress("Training", state.done)
-                if interrupted.is_set() or time.monotonic() > saved + CHECKPOINT_SECONDS:
+                due = saved + CHECKPOINT_SECONDS / (30 if checking else 1)
+                if interrupted.is_set() or time.monotonic() > due:
                     checkpoint.save(self._snapshot())
                     saved = time.monotonic()
                 if interrupted.is_set():
@@ -134,9 +138,7 @@ class Loop:
         seconds = time.monotonic() - began
         state.steps += 1
         state.working += seconds
-        state.history.append(
-            astuple(Step(epoch + len(rows) / len(self.rows), seconds, loss, accuracy))
-        )
+        state.history.append(astuple(Step(epoch, seconds, loss, accuracy)))
 
     def _measure(self, rows: np.ndarray, learn: bool) -> tuple[float, float]:
         """Mean loss and accuracy. Out of memory, it starts again in smaller parts."""

@@ -18,6 +18,7 @@ from sortal import extras
 from sortal.encoders.tokenizer import Template
 from sortal.errors import SortalError, excerpt, listing
 
+MOST_WEIGHTS = 500_000_000
 _DROPOUTS = [
     *("hidden_dropout_prob", "attention_probs_dropout_prob", "classifier_dropout"),
     *("dropout", "attention_dropout", "seq_classif_dropout", "mlp_dropout", "embedding_dropout"),
@@ -123,6 +124,11 @@ def network_of(folder: Path, config: Any, labels: list[str], dropout: float | No
     body = network.base_model_prefix + "."
     if lost := sorted(key for key in fresh if key.startswith(body) and "pooler" not in key):
         raise SortalError(f"{folder} lacks weights that its config.json needs: {listing(lost, 3)}.")
+    if network.num_parameters() > MOST_WEIGHTS:
+        raise SortalError(
+            f"{folder} has over {MOST_WEIGHTS:,} weights, which one ONNX file cannot hold.",
+            "a base-sized encoder",
+        )
     if len(labels) > 1 and had != labels:
         output_layer(network).reset_parameters()
     return network

@@ -15,7 +15,7 @@ test: $(VENV)/.dev
 	$(BIN)/pytest
 
 bench: $(VENV)/.bench
-	for name in fast labels scale encoders questions; do $(BIN)/python benchmarks/$$name.py || exit; done
+	for name in fast labels scale encoders questions climb audit serving cluster every; do $(BIN)/python benchmarks/$$name.py || exit; done
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 DATA = Path(os.environ.get("SORTAL_DATA", Path(__file__).parents[2] / "shared/data"))
@@ -19,6 +20,15 @@ class Rows:
 
     def take(self, rows) -> "Rows":
         return Rows([self.texts[row] for row in rows], [self.labels[row] for row in rows])
+
+    def sample(self, rows: int, skip: int = 0) -> "Rows":
+        return self.take(np.random.default_rng(0).permutation(len(self.texts))[skip : skip + rows])
+
+    def write(self, path: Path) -> Path:
+        pl.DataFrame({"text": self.texts, "label": self.labels, "group": self.groups}).write_csv(
+            path
+        )
+        return path
 
 
 @cache
@@ -40,3 +50,18 @@ def _livedoor(part: str) -> Rows:
                 texts.append(archive.extractfile(member).read().decode().split("\n", 2)[2])
                 labels.append(member.name.split("/")[1])
     return Rows(texts, labels)
+
+
+def news(rows: int, folder: str | Path) -> Path:
+    """Distinct texts, each the halves of two ag_news texts of one class."""
+    real = load("ag_news", "train")
+    frame = pl.DataFrame({"text": real.texts, "label": real.labels}).sort("label")
+    middle = pl.col("text").str.len_chars() // 2
+    path = Path(folder, f"{rows}.csv")
+    with path.open("wb") as file:
+        for seed in range(rows // 50_000):
+            rest = pl.col("text").str.slice(middle).shuffle(seed).over("label")
+            mixed = frame.with_columns(text=pl.col("text").str.slice(0, middle) + rest)
+            chosen = np.random.default_rng(seed).permutation(50_000) % len(frame)
+            mixed[chosen].write_csv(file, include_header=not seed)
+    return path

@@ -5,8 +5,6 @@ import sys
 import tempfile
 from pathlib import Path
 
-import numpy as np
-import polars as pl
 from corpora import Rows, load
 from measure import THREADS, accuracy, command, header, main, megabytes, row, timed
 
@@ -14,12 +12,7 @@ import sortal
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 MAX_LENGTH = 256
-BUDGETS = {"ag_news": "14m", "reuters52": "3m", "sib200": "3m", "imdb": "5m", "livedoor": "7m"}
-
-
-def _sample(name: str, part: str, rows: int, skip: int = 0) -> Rows:
-    every = load(name, part)
-    return every.take(np.random.default_rng(0).permutation(len(every.texts))[skip : skip + rows])
+BUDGETS = {"reuters52": "5m", "livedoor": "7m"}  # climb.py fine-tunes on the other sets.
 
 
 def _fine_tune(train: Rows, valid: Rows) -> tuple[sortal.Classifier, float]:
@@ -33,8 +26,8 @@ def speed() -> None:
     import trainer
 
     header("set", "tool", "examples", "per second", "sortal's lead", "accuracy")
-    train, test = _sample("ag_news", "train", 2_400), _sample("ag_news", "test", 2_000)
-    valid = _sample("ag_news", "train", 600, skip=2_400)
+    train, test = load("ag_news", "train").sample(2_400), load("ag_news", "test").sample(2_000)
+    valid = load("ag_news", "train").sample(600, skip=2_400)
     model, seconds = _fine_tune(train, valid)
     predicting, labels = timed(lambda: model.predict(test.texts))
     rate = len(train.texts) / seconds
@@ -48,8 +41,8 @@ def speed() -> None:
     score = accuracy(test.labels, fewer.predict(test.texts))
     row("ag_news", "sortal, fewer examples", 1_600, 1_600 / shorter, "", score)
 
-    reviews = _sample("imdb", "train", 128)
-    _, ours = _fine_tune(reviews, _sample("imdb", "train", 8, skip=128))
+    reviews = load("imdb", "train").sample(128)
+    _, ours = _fine_tune(reviews, load("imdb", "train").sample(8, skip=128))
     row("imdb", "sortal", 128, 128 / ours, 1.0, "")
     for tool, best in {"Trainer, best": True, "Trainer, dynamic padding": False}.items():
         theirs = trainer.train(reviews, ENCODER, MAX_LENGTH, best).seconds
@@ -68,13 +61,8 @@ def budgets() -> None:
     for name in [name for name in BUDGETS if name in sys.argv] or BUDGETS:
         with tempfile.TemporaryDirectory() as scratch:
             train, test, model = (Path(scratch, each) for each in ("a.csv", "b.csv", "model"))
-            rows, tested = (
-                load(name, "train"),
-                _sample(name, "test", 2_000 if name == "imdb" else 10**6),
-            )
-            columns = {"text": rows.texts, "label": rows.labels, "group": rows.groups}
-            pl.DataFrame(columns).write_csv(train)
-            pl.DataFrame({"text": tested.texts, "label": tested.labels}).write_csv(test)
+            load(name, "train").write(train)
+            load(name, "test").write(test)
             options = "--model", "transformer", "--time", BUDGETS[name], "--group", "group"
             seconds, _, _ = command("train", train, "-o", model, *options)
             card = json.loads((model / "sortal.json").read_text())

@@ -5,7 +5,6 @@ import tempfile
 from pathlib import Path
 
 import peers
-import polars as pl
 from corpora import load
 from measure import THREADS, accuracy, command, header, main, megabytes, row, timed
 
@@ -20,8 +19,8 @@ def commands() -> None:
     for name in SETS:
         with tempfile.TemporaryDirectory() as scratch:
             train, test, model = (Path(scratch, each) for each in ("a.csv", "b.csv", "model"))
-            for path, rows in ((train, load(name, "train")), (test, load(name, "test"))):
-                pl.DataFrame({"text": rows.texts, "label": rows.labels}).write_csv(path)
+            load(name, "train").write(train)
+            load(name, "test").write(test)
             seconds, memory, _ = command("train", train, "-o", model)
             scores = json.loads(command("eval", model, test, "--json")[2])
             predicting = command("predict", model, test, "-o", Path(scratch, "out.csv"))[0]

@@ -1,13 +1,18 @@
 """Timing, and printing results as Markdown."""
 
+import json
 import logging
 import os
+import socket
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+import urllib.request
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -47,6 +52,35 @@ def command(*arguments, stdin: str = "") -> tuple[float, float, str]:
             raise RuntimeError(run.stderr)
         seconds, kilobytes = map(float, usage.read().split())
     return seconds, kilobytes / 1000, run.stdout
+
+
+@dataclass
+class Server:
+    url: str
+
+    def ask(self, path: str, body: dict | None = None) -> str:
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with direct.open(self.url + path, body and json.dumps(body).encode()) as answer:
+            return answer.read().decode()
+
+
+@contextmanager
+def listening(start: list) -> Iterator[Server]:
+    """Run a server whose command ends in its port, from when it is ready."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    server = Server(f"http://127.0.0.1:{port}")
+    process = subprocess.Popen([*start, str(port)], stderr=subprocess.DEVNULL)
+    try:
+        while process.poll() is None:
+            with suppress(OSError):
+                server.ask("/health")
+                break
+            time.sleep(0.2)
+        yield server
+    finally:
+        process.kill()
+        process.wait()
 
 
 def megabytes(folder: Path) -> float:

@@ -1,4 +1,4 @@
-"""Hugging Face's Trainer and pipeline, as a notebook would use them."""
+"""Hugging Face's Trainer and pipeline, and SetFit, as a notebook would use them."""
 
 import tempfile
 import time
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import torch
 import transformers
 from corpora import Rows
-from measure import THREADS
+from measure import THREADS, timed
 
 from sortal.neural.hardware import half_precision
 
@@ -73,3 +73,34 @@ def train(
         trainer.remove_callback(transformers.PrinterCallback)
         spent = trainer.train().metrics["train_runtime"]
     return Trained(model, tokenizer, max_length, spent)
+
+
+def train_for(rows: Rows, encoder: str, max_length: int, seconds: float) -> Trained:
+    """With the best settings, and a schedule that a trial run, which is free, fits to the time."""
+    trial = train(rows.sample(320), encoder, max_length, best=True)
+    epochs = 0.95 * seconds / (trial.seconds / 320 * len(rows.texts))
+    return train(rows, encoder, max_length, True, epochs, seconds)
+
+
+def setfit_for(rows: Rows, encoder: str, seconds: float):
+    """Contrastive steps for what time remains once the head's rows, up to 10,000, are embedded."""
+    import setfit
+    from datasets import Dataset
+
+    rows = rows.sample(10_000)
+    model = setfit.SetFitModel.from_pretrained(encoder, device="cpu")
+    embedding = timed(lambda: model.encode(rows.texts[:320]))[0] / 320 * len(rows.texts)
+    with tempfile.TemporaryDirectory() as scratch:
+
+        def trainer(steps: int, *callbacks):
+            how = {"num_iterations": 20, "save_strategy": "no", "report_to": "none"}
+            arguments = setfit.TrainingArguments(
+                scratch, batch_size=16, max_steps=steps, show_progress_bar=False, **how
+            )
+            data = Dataset.from_dict({"text": rows.texts, "label": rows.labels})
+            return setfit.Trainer(model, arguments, data, callbacks=list(callbacks))
+
+        step = timed(lambda: trainer(8).train_embeddings(rows.texts[:99], rows.labels[:99]))[0] / 8
+        left = max(seconds - embedding, step)
+        trainer(int(left / step), _Deadline(left)).train()
+    return model

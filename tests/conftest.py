@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import os
+import shutil
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -96,6 +97,32 @@ def encoder(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True, scope="session")
-def on_the_cpu():
+def on_the_cpu(tmp_path_factory):
     """Recorded scores and exact repeats are promised for the CPU."""
+    from huggingface_hub.constants import HF_HOME
+
+    os.environ.update(HF_HOME=HF_HOME, XDG_CACHE_HOME=str(tmp_path_factory.mktemp("cache")))
     os.environ.setdefault("SORTAL_DEVICE", "cpu")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (path := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("there is no chromium on PATH, so pages are not tested in a browser")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
+
+
+@pytest.fixture
+def page(browser):
+    """A tab that records its `requests`, and fails the test on any error in the page."""
+    tab, errors = browser.new_page(), []
+    tab.requests = []
+    tab.on("request", lambda request: tab.requests.append(request.url))
+    tab.on("pageerror", lambda error: errors.append(error))
+    tab.on("dialog", lambda dialog: errors.append(dialog.message) or dialog.dismiss())
+    yield tab
+    tab.close()
+    assert not errors

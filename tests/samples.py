@@ -9,6 +9,7 @@ from sortal.data.options import ReadOptions
 from sortal.data.sources import open_tables
 
 ROOT = Path(__file__).parents[1]
+SAVED = ROOT / "tests/saved"
 TICKETS = ROOT / "examples/tickets.csv"
 TOPICS = {
     "food": "bread cheese soup pasta salad butter onion curry".split(),

@@ -9,20 +9,30 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from samples import ROOT, TICKETS, tickets, topics
+from samples import SAVED, TICKETS, tickets, topics
 
 import sortal
 from sortal import Classifier, SortalError
+from sortal.models import MODELS
 
-SAVED = sorted((ROOT / "tests/saved").glob("*/"))
+EXAMPLES = sorted(SAVED.glob("*/"))
 
 
-@pytest.mark.parametrize("folder", SAVED, ids=lambda folder: folder.name)
+def test_every_kind_of_model_has_a_saved_example():
+    cards = [json.loads((folder / "sortal.json").read_bytes()) for folder in EXAMPLES]
+    assert {card["model"]["name"] for card in cards} == {*MODELS, "cascade"}
+
+
+@pytest.mark.parametrize("folder", EXAMPLES, ids=lambda folder: folder.name)
 def test_released_models_give_their_recorded_scores(folder):
     expected = json.loads((folder / "expected.json").read_text(encoding="utf-8"))
     model = sortal.load(folder)
-    assert model.classes_.tolist() == expected["labels"]
-    scores = model.predict_proba(expected["texts"])
+    texts = expected["texts"]
+    if isinstance(model, sortal.Ranker):
+        scores = [score for _, score in sorted(model.rank(texts[0], texts))]
+    else:
+        assert model.classes_.tolist() == expected["labels"]
+        scores = model.predict_proba(texts)
     assert scores == pytest.approx(np.array(expected["scores"]), abs=expected["tolerance"])
 
 

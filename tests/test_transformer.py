@@ -113,9 +113,8 @@ def test_each_step_is_recorded_but_not_the_encoders_path(saved, encoder):
 @pytest.mark.parametrize("spoiled", [False, True])
 def test_quantizing_is_kept_only_if_it_proves_as_good(encoder, saved, monkeypatch, spoiled):
     if spoiled:  # Another model's graph stands in for a quantizer that does harm.
-        monkeypatch.setattr(
-            to_onnx, "quantize", lambda _: sortal.load(saved).predictor_.model.graph
-        )
+        graph = sortal.load(saved).predictor_.model.graph
+        monkeypatch.setattr("sortal.models.transformer.quantize", lambda _: graph)
     rename = {"food": "z", "sport": "b", "weather": "a"}.get
     texts, labels = topics(1_200)
     model = Classifier(encoder=encoder, **QUICK | {"epochs": 3}).fit(

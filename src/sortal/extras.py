@@ -7,6 +7,8 @@ from sortal.errors import SortalError
 _MODULES = {
     "onnx": ["onnxruntime", "tokenizers"],
     "transformer": ["torch", "transformers", "onnxscript", "onnxruntime"],
+    "serve": ["fastapi", "uvicorn", "prometheus_client"],
+    "ray": ["ray", "pandas"],
     "ja": ["transformers", "fugashi", "unidic_lite", "ipadic"],
 }
 

@@ -107,9 +107,7 @@ class Ranker(Estimator):
     def decide(self, questions: Any, candidates: Any, contexts: Any = None) -> list[Key | None]:
         """As `predict`, but None for a blank question and where the model abstains."""
         read = _questions(questions, candidates, None, contexts)
-        made = self._predictions(read)
-        keys = map(Question.key, read, made.chosen.ids.tolist())
-        return [key if sure else None for key, sure in zip(keys, made.answered, strict=True)]
+        return self._fitted.answers(self._predictions(read), read)
 
     def score(self, questions: Any, candidates: Any, answers: Any, contexts: Any = None) -> float:
         """Top-1 accuracy, on the questions that have both right and wrong candidates."""

@@ -6,14 +6,16 @@ import logging
 import os
 import sys
 import time
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
-from sortal import __version__
-from sortal.cli.options import LEARNING, READING, SPLITTING, TRAINING, takes
+from sortal import __version__, extras, limits
+from sortal.cli.options import AUDITING, LEARNING, READING, SPLITTING, TRAINING, takes
 from sortal.cli.terminal import Notes, printable
 from sortal.data.options import ReadOptions
 from sortal.errors import SortalError
@@ -35,6 +37,23 @@ MaybeData = Annotated[
 Model = Annotated[Path, Argument(help="A model's folder.")]
 Json = Annotated[bool, Option("--json", help="Write JSON.")]
 Threads = Annotated[int | None, Option(metavar="N", min=1, max=1024, help="Default: all cores.")]
+TableFile = Annotated[
+    Path | None,
+    Option("-o", "--output", metavar="FILE", help=".csv, .tsv, .jsonl, .parquet or .xlsx."),
+]
+Ray = Annotated[str | None, Option(metavar="ADDRESS", help="A Ray cluster to run on, or 'local'.")]
+Workers = Annotated[int | None, Option(metavar="N", min=1, help="Ray workers.")]
+
+
+def _cluster(address: str | None, workers: int | None) -> AbstractContextManager[Any]:
+    if address is None:
+        if workers:
+            raise SortalError("--workers counts Ray workers.", "add --ray, or use --threads")
+        return nullcontext()
+    extras.require("ray", "--ray")
+    from sortal.cluster.connect import connected
+
+    return connected(address, workers)
 
 
 def _show_version(wanted: bool) -> None:
@@ -62,6 +81,8 @@ def train(
         list[Path] | None, Option(metavar="DATA", help="Validate on this, and never train on it.")
     ] = None,
     resume: Annotated[bool, Option("--resume", help="Go on from the last checkpoint.")] = False,
+    ray: Ray = None,
+    workers: Workers = None,
     options: ReadOptions,
     settings: Settings,
 ) -> None:
@@ -70,7 +91,7 @@ def train(
     from sortal.cli import show
     from sortal.jobs.train import train
 
-    with show.progress() as watcher:
+    with _cluster(ray, workers) as cluster, show.progress() as watcher:
         predictor = train(
             data,
             valid or [],
@@ -81,6 +102,7 @@ def train(
             show.examples,
             began=began,
             resume=resume,
+            runner=cluster and cluster.train,
         )
     show.trained(predictor, output)
 
@@ -92,16 +114,23 @@ def evaluate(
     data: Data,
     *,
     as_json: Json = False,
+    report: Annotated[Path | None, Option(metavar="FILE.html", help="Write a report.")] = None,
+    no_texts: Annotated[
+        bool, Option("--no-texts", help="Keep texts and their words out of the report.")
+    ] = False,
     threads: Threads = None,
     options: ReadOptions,
 ) -> None:
     """Score a model on labelled texts."""
     from sortal.cli import show
-    from sortal.jobs.evaluate import evaluate
+    from sortal.jobs import evaluate as job
     from sortal.trained.storage import load
 
-    predictor = load(model)
-    evaluation = evaluate(predictor, data, options, threads or cores())
+    predictor, threads = load(model), threads or cores()
+    if report:
+        evaluation = job.report(predictor, data, options, threads, report, texts=not no_texts)
+    else:
+        evaluation = job.evaluate(predictor, data, options, threads)
     if as_json:
         print(json.dumps(evaluation.as_json(), indent=1, ensure_ascii=False))
     else:
@@ -114,33 +143,42 @@ def predict(
     model: Model,
     data: MaybeData = None,
     *,
-    output: Annotated[
-        Path | None,
-        Option("-o", "--output", metavar="FILE", help=".csv, .tsv, .jsonl, .parquet or .xlsx."),
-    ] = None,
+    output: TableFile = None,
     top: Annotated[int | None, Option(metavar="K", min=1, help="Add the K best labels.")] = None,
     threads: Threads = None,
+    ray: Ray = None,
+    workers: Workers = None,
     options: ReadOptions,
 ) -> None:
     """Label new texts."""
-    from sortal.data import write
-    from sortal.jobs.predict import predict
+    from sortal.cli.output import Output
+    from sortal.jobs.predict import locally, predict
     from sortal.trained.storage import load
 
-    if output:
-        write.check_destination(output, data or [])
-    flat = output.suffix.lower() in write.FLAT if output else sys.stdout.isatty()
-    frames = predict(
-        load(model), data or [], options, top=top, flat=flat, threads=threads or cores()
-    )
-    if output:
-        write.write_table(output, frames)
-    elif sys.stdout.isatty():
-        from sortal.cli import show
+    out, predictor = Output(output, data or []), load(model)
+    if ray and not (data and all(path.is_file() or path.is_dir() for path in data)):
+        raise SortalError("With --ray, DATA must be files or folders that every node can read.")
+    data = [path.absolute() if ray else path for path in data or []]
+    with _cluster(ray, workers) as cluster:
+        run = cluster.predict if cluster else partial(locally, threads=threads or cores())
+        out.write(predict(predictor, data, options, run, top=top, flat=out.flat), 1_000)
 
-        show.frames(frames)
-    else:
-        write.write_json_lines(sys.stdout.buffer, frames)
+
+@app.command()
+@takes(settings=AUDITING, options=READING)
+def audit(
+    data: Data, *, output: TableFile = None, options: ReadOptions, settings: Settings
+) -> None:
+    """List likely wrong labels, copies and shortcuts."""
+    from sortal.cli import show
+    from sortal.cli.output import Output
+    from sortal.jobs.audit import audit
+
+    out = Output(output, data)
+    with show.progress() as watcher:
+        found = audit(data, options, settings, watcher, flat=out.flat)
+    out.write([found.suspects], 20)
+    show.audit(found)
 
 
 @app.command()
@@ -195,6 +233,35 @@ def export(
     from sortal.trained.storage import load
 
     export(load(model), to, output)
+
+
+@app.command()
+def serve(
+    model: Model,
+    host: Annotated[str, Option(metavar="ADDRESS", help="Where to listen.")] = "127.0.0.1",
+    port: Annotated[int, Option(metavar="N", min=0, max=65_535, help="0 picks one.")] = 8000,
+    api_key: Annotated[
+        str | None,
+        Option(metavar="KEY", envvar="SORTAL_API_KEY", help="A bearer token to require."),
+    ] = None,
+    no_api_key: Annotated[
+        bool, Option("--no-api-key", help="Answer anyone who can reach the address.")
+    ] = False,
+    max_body: Annotated[
+        int, Option(metavar="BYTES", min=1, help="Per request.")
+    ] = limits.BODY_BYTES,
+    max_batch: Annotated[int, Option(metavar="N", min=1, help="Texts per request.")] = limits.BATCH,
+    max_queue: Annotated[int, Option(metavar="N", min=1, help="Requests in hand.")] = limits.QUEUE,
+    threads: Threads = None,
+) -> None:
+    """Serve a model over HTTP."""
+    extras.require("serve", "Serving")
+    from sortal.serve.guard import Rules
+    from sortal.serve.server import serve
+    from sortal.trained.storage import load
+
+    rules = Rules(api_key or None, no_api_key, max_body, max_batch, max_queue)
+    serve(load(model), host, port, rules, threads or cores())
 
 
 def run(arguments: list[str] | None = None) -> None:

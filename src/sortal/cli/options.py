@@ -46,10 +46,12 @@ SPLITTING = {
 }
 LEARNING = {**SPLITTING, "weight": _option(str, "COLUMN", "How much each row counts.")}
 TRAINING = {
-    "model": _option(str, "NAME", "fast (default), bag, transformer, cross-encoder or qa-lstm."),
+    "model": _option(
+        str, "NAME", "fast (default), bag, embed, transformer, cross-encoder or qa-lstm."
+    ),
     "encoder": _option(str, "NAME", "Encoder to fine-tune: a Hugging Face name or a folder."),
     "vectors": _option(str, "FILE", "word2vec or GloVe vectors for qa-lstm, or 'none'."),
-    "time": _option(str, "TIME", "Finish within this time, such as 90s or 10m."),
+    "time": _option(str, "TIME", "Such as 90s or 10m. Alone, it finds the best model that fits."),
     "max_error": _option(float, "RATE", "Abstain so that at most this share of answers is wrong."),
     "class_weight": _option(list[str], "LABEL=N", "Favour a label N times, or 'balanced'."),
     "epochs": _option(int, "N", "Passes over the data."),
@@ -61,6 +63,12 @@ TRAINING = {
     "freeze": _option(int, "N", "Keep the embeddings and the lowest N layers fixed."),
     "loss": _option(str, "ce|bce", "Cross-entropy, or binary cross-entropy."),
     "long": _option(str, "HOW", "head-tail (default), or windows to read all of a long text."),
+    "seed": SEED,
+    "threads": THREADS,
+}
+AUDITING = {
+    "model": _option(str, "NAME", "fast (default), bag or embed."),
+    "encoder": _option(str, "NAME", "Encoder for embed, or cross-encoder for questions."),
     "seed": SEED,
     "threads": THREADS,
 }

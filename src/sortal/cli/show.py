@@ -19,17 +19,18 @@ from sortal.data.examples import Examples, Task
 from sortal.data.table import cell_text, values_of
 from sortal.errors import count, excerpt, listing
 from sortal.models.base import Step, Watcher
+from sortal.results.evaluation import Evaluation, headline
 from sortal.results.explain import Explanation
 from sortal.results.metrics import Scores
 from sortal.results.ranking import RankScores
+from sortal.trained.cascade import Cascade
 from sortal.trained.predictor import Predictor
 
 if TYPE_CHECKING:
-    from sortal.jobs.evaluate import Evaluation
+    from sortal.jobs.audit import Audit
     from sortal.jobs.split import Part
 
 MOST_CLASSES = 100
-MOST_TERMINAL_ROWS = 1_000
 
 
 def _console(stderr: bool = False) -> Console:
@@ -104,29 +105,17 @@ def examples(read: Examples) -> None:
 
 
 def _headline(title: str, scores: dict[str, Any], task: Task) -> None:
-    baseline, (low, high) = scores["baseline"], scores["accuracy_interval"]
-    names = {"accuracy": "accuracy", "macro_f1": "macro-F1"}
-    if task is Task.SEVERAL:
-        names = {"micro_f1": "micro-F1", "macro_f1": "macro-F1", "accuracy": "whole list right"}
-    guess, rows = "chance", count(scores["rows"], "row")
-    if task is Task.QUESTION:
-        names = {"accuracy": "top-1 accuracy", "map": "MAP", "mrr": "MRR"}
-        rows = f"{scores['ranked']:,} of {count(scores['rows'], 'question')}"
-    else:
-        guess = f'always "{excerpt(baseline["label"], 24)}"'
-    interval = {"accuracy": f"{percent(low)} to {percent(high)}"}
-    _table(
-        [
-            f"{title}, {rows}",
-            "model",
-            "95% interval",
-            guess,
-        ],
-        [
-            (name, percent(scores[key]), interval.get(key, ""), percent(baseline[key]))
-            for key, name in names.items()
-        ],
-    )
+    summary = headline(scores, task)
+    rows = [
+        (
+            each.name,
+            percent(each.value),
+            " to ".join(map(percent, each.interval or ())),
+            percent(each.baseline),
+        )
+        for each in summary.merits
+    ]
+    _table([f"{title}, {summary.rows}", "model", "95% interval", summary.guess], rows)
 
 
 def _answering(answered: float, error: float | None, predictor: Predictor) -> None:
@@ -136,7 +125,27 @@ def _answering(answered: float, error: float | None, predictor: Predictor) -> No
         _say(f"Answered {percent(answered)} of rows{wrong} (the target is at most {target}).")
 
 
+def _climb(model: Cascade) -> None:
+    rows = [
+        (
+            each.name,
+            "" if each.accuracy is None else percent(each.accuracy),
+            f"{each.rows:,}",
+            f"{each.seconds:.1f}",
+            f"{each.megabytes:.1f}",
+            f"{each.texts_per_second:,.0f}",
+            f"{each.weight:.2f}" if each.weight else "none",
+        )
+        for each in model.candidates
+    ]
+    _table(["candidate", "accuracy", "rows", "seconds", "MB", "texts a second", "weight"], rows)
+    if model.spared:
+        _say(f"fast answers {percent(model.spared)} of texts alone, and the blend the rest.\n")
+
+
 def trained(predictor: Predictor, folder: Path) -> None:
+    if isinstance(predictor.model, Cascade):
+        _climb(predictor.model)
     if predictor.validation:
         _headline("Validation", predictor.validation, predictor.task)
     if (held := predictor.abstention) and held.threshold is not None:
@@ -145,7 +154,7 @@ def trained(predictor: Predictor, folder: Path) -> None:
     _say(f"Saved the {predictor.model.name} model to {folder}", stderr=True)
 
 
-def evaluation(predictor: Predictor, result: "Evaluation") -> None:
+def evaluation(predictor: Predictor, result: Evaluation) -> None:
     scores = result.scores
     if result.unseen:
         _headline("Unseen in training", asdict(result.unseen), predictor.task)
@@ -230,6 +239,16 @@ def explanation(found: Explanation) -> None:
     _say("")
 
 
+def audit(found: "Audit") -> None:
+    counts = [(problem, f"{times:,}") for problem, times in found.counts.most_common()]
+    if counts:
+        _table([f"problem, in {count(found.rows, 'row')}", "found"], counts, stderr=True)
+    else:
+        _say(f"Found no problem in {count(found.rows, 'row')}.", stderr=True)
+    for shortcut in found.shortcuts:
+        _say(f"Shortcut: {shortcut}", stderr=True)
+
+
 def parts(written: Sequence["Part"]) -> None:
     counts = [part.examples.label_counts() for part in written]
     labels = written[0].examples.labels
@@ -238,7 +257,7 @@ def parts(written: Sequence["Part"]) -> None:
     _table(["label", *(part.path.name for part in written)], rows)
 
 
-def frames(batches: Iterable[pl.DataFrame]) -> None:
+def frames(batches: Iterable[pl.DataFrame], most: int) -> None:
     def cell(value: Any) -> str:
         if isinstance(value, list) and value and isinstance(value[0], dict) and "score" in value[0]:
             return ", ".join(f"{each.get('label')} {cell(each['score'])}" for each in value)
@@ -246,8 +265,8 @@ def frames(batches: Iterable[pl.DataFrame]) -> None:
 
     shown, total = [], 0
     for frame in batches:
-        if total < MOST_TERMINAL_ROWS:
-            shown.append(frame.head(MOST_TERMINAL_ROWS - total))
+        if total < most:
+            shown.append(frame.head(most - total))
         total += len(frame)
     table = pl.concat(shown)
     rows = zip(*(map(cell, values_of(column)) for column in table.get_columns()), strict=True)

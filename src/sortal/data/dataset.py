@@ -29,9 +29,8 @@ log = logging.getLogger(__name__)
 class Dataset:
     examples: Examples
     layout: Layout | QuestionLayout
-    owners: (
-        np.ndarray
-    )  # For each row of the tables, its text or question, as `examples.rows` count.
+    owners: np.ndarray  # Each table row's text or question, as `examples.rows` count them.
+    sizes: list[int]  # The rows in each table.
 
 
 def read_examples(
@@ -88,7 +87,7 @@ def read_examples(
         examples = replace(examples, times=times)
     if not like:
         _note_joined_labels(examples)
-    return Dataset(examples, first, np.concatenate(owners))
+    return Dataset(examples, first, np.concatenate(owners), list(map(len, owners)))
 
 
 def stream_examples(

@@ -63,7 +63,8 @@ class _Reader:
         if not _are_tables(paths):
             return [folders.read(str(root), members, paths, self.options)]
         sources = [Source.at(root / path, self.options) for path in paths]
-        return [table for source in sources for table in self.file(source)]
+        tables = (table for source in sources for table in self.file(source))
+        return [table.lighter() if number else table for number, table in enumerate(tables)]
 
     def _wanted(self, members: folders.Listing) -> list[PurePosixPath]:
         return [member.path for member in members() if folders.wanted(member.path, self.options)]

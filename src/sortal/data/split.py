@@ -130,6 +130,17 @@ def plan_own(
     return Plan(made, np.flatnonzero(train), certifying)
 
 
+def plan_every(examples: Examples, fingerprints: np.ndarray, seed: int) -> Plan:
+    """Hold each row out once, except those of a label's only text."""
+    places = positions(examples, families(fingerprints, examples.groups), seed)
+    parts = np.where(places == NEVER, -1, np.minimum(places * MOST_FOLDS, MOST_FOLDS - 1) // 1)
+    folds = [
+        Fold(np.flatnonzero(parts != n), np.flatnonzero(parts == n)) for n in range(MOST_FOLDS)
+    ]
+    usable = [fold for fold in folds if len(fold.train) and len(fold.held)]
+    return Plan(usable, np.arange(len(examples)), np.empty(0, np.int64))
+
+
 def plan_given(own: int, fingerprints: np.ndarray, *, certify: bool) -> Plan:
     """Validate on the rows that follow the first `own`, which the user set aside."""
     train = np.arange(own)

@@ -1,12 +1,16 @@
 """Rows from any source, as Polars frames that are read a batch at a time."""
 
 import json
+import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime, time
 from typing import Any, Self
 
+import numpy as np
 import polars as pl
+
+log = logging.getLogger(__name__)
 
 BATCH_BYTES = 1 << 22
 BATCH_ROWS = 20_000
@@ -39,6 +43,11 @@ class Table:
     def of(cls, name: str, batches: Callable[[], Iterator[pl.DataFrame]], **traits: bool) -> Self:
         """`batches` must yield at least one frame, and may be called again."""
         return cls(name, next(batches()), batches, **traits)
+
+    def lighter(self) -> Self:
+        """With a short head that holds no other row's memory, for one of many files."""
+        head = self.head.head(200).to_arrow(compat_level=pl.CompatLevel.oldest())
+        return replace(self, head=pl.DataFrame(head.take(np.arange(len(head)))))
 
     @property
     def columns(self) -> list[str]:
@@ -109,6 +118,22 @@ def united(tables: Sequence[Table]) -> Callable[[pl.DataFrame], pl.DataFrame]:
         return column if column.dtype == kind else column_of(name, values_of(column), kind)
 
     return lambda frame: pl.DataFrame([fit(frame, *column) for column in schema.items()])
+
+
+def whole(tables: Sequence[Table]) -> pl.DataFrame:
+    unite = united(tables)
+    return pl.concat(unite(batch) for table in tables for batch in table.batches())
+
+
+def making_way(columns: list[str], added: list[str]) -> dict[str, str]:
+    """New names for the input's columns that `added` ones would displace."""
+    renamed = {}
+    for name in filter(columns.__contains__, added):
+        renamed[name] = f"input_{name}"
+        while renamed[name] in columns:
+            renamed[name] = f"input_{renamed[name]}"
+        log.info('The input\'s column "%s" is kept as "%s".', name, renamed[name])
+    return renamed
 
 
 def batched(items: Iterable[Any], size: Callable[[Any], int]) -> Iterator[list[Any]]:

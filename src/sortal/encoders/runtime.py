@@ -1,6 +1,12 @@
 """Running an ONNX graph."""
 
+import logging
 import os
+import tempfile
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +20,21 @@ def onnxruntime() -> Any:
     import onnxruntime
 
     return onnxruntime
+
+
+@contextmanager
+def silenced() -> Iterator[Path]:
+    """For ONNX's tools, whose warnings concern their own workings. Gives a scratch folder."""
+    before = logging.root.manager.disable
+    handlers = logging.root.handlers[:]
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings(), tempfile.TemporaryDirectory() as scratch:
+            warnings.simplefilter("ignore")
+            yield Path(scratch)
+    finally:
+        logging.disable(before)
+        logging.root.handlers[:] = handlers  # The quantizer sets one up as it logs.
 
 
 class Graph:

@@ -1,6 +1,7 @@
 """Texts to the token sequences that an encoder reads, the same in training and prediction."""
 
 import tempfile
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
@@ -67,8 +68,18 @@ class Tokenizer:
         return backend
 
     def ids(self, text: str) -> list[int]:
-        encoded = self._backend.encode(text, add_special_tokens=False)
+        encoded = self._backend.encode(_folded(text), add_special_tokens=False)
         return encoded.ids if FAST_FILE in self.files else encoded
+
+    @cached_property
+    def _meaningless(self) -> set[int]:
+        backend, fast = self._backend, FAST_FILE in self.files
+        unknown = map(backend.token_to_id, ("[UNK]", "<unk>")) if fast else [backend.unk_token_id]
+        return {*unknown, *self.template.opening, *self.template.closing, *self.ids(". , ! ? -")}
+
+    def recognises(self, sequences: list[Tokens]) -> bool:
+        """False for a text that is all in a script which the encoder lacks."""
+        return not all(self._meaningless.issuperset(each.ids) for each in sequences)
 
     def _ends(self, text: str, room: int) -> list[int]:
         """At least the first and last `room` tokens."""
@@ -121,6 +132,7 @@ class Tokenizer:
         if FAST_FILE not in self.files:
             ids = self.ids(text)[:most]
             return self._backend.convert_ids_to_tokens(ids), ids, list(range(len(ids)))
+        text = _folded(text)
         encoded = self._backend.encode(text, add_special_tokens=False)
         used, owners = np.unique(encoded.word_ids[:most], return_inverse=True)
         words = [text[slice(*encoded.word_to_chars(word))].strip() for word in used.tolist()]
@@ -156,6 +168,11 @@ class Tokenizer:
     def restore(cls, config: dict[str, Any], files: dict[str, bytes]) -> Self:
         own = {name: files[name] for name in config["files"]}
         return cls(own, Template(**config["template"]), config["max_length"], config["windows"])
+
+
+def _folded(text: str) -> str:
+    """Few encoders' own tokenizers treat all equivalent spellings alike."""
+    return unicodedata.normalize("NFKC", text)
 
 
 def _head_and_tail(ids: list[int], room: int) -> list[int]:

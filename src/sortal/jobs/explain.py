@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from sortal.data.options import ReadOptions
-from sortal.jobs.reading import batches_for, tables_for
+from sortal.jobs.reading import readers_for, tables_for
 from sortal.results.explain import Explanation
 from sortal.trained.predictor import Predictor
 
@@ -13,6 +13,7 @@ def explain(
     predictor: Predictor, paths: Sequence[Path], options: ReadOptions, threads: int
 ) -> Iterator[Explanation]:
     with tables_for(predictor, paths, options, labelled=False) as tables:
-        for batch in batches_for(predictor, tables, options):
-            for item in batch.questions or batch.inputs:
-                yield predictor.explain(item, threads)
+        for read in readers_for(predictor, tables, options):
+            for batch in read():
+                for item in batch.questions or batch.inputs:
+                    yield predictor.explain(item, threads)

@@ -1,8 +1,6 @@
 """`predict`: the input's rows, with the model's columns added."""
 
-import logging
-from collections.abc import Iterator, Sequence
-from itertools import chain
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,59 +9,56 @@ import polars as pl
 from sortal.data.examples import Task
 from sortal.data.options import ReadOptions
 from sortal.data.questions import Question
-from sortal.data.table import united
+from sortal.data.table import making_way, united
 from sortal.decide.deciders import Predictions
-from sortal.jobs.reading import Batch, batches_for, tables_for
+from sortal.jobs.reading import Batch, Reader, readers_for, tables_for
 from sortal.threads import in_order
 from sortal.trained.predictor import Predictor
 
-log = logging.getLogger(__name__)
+Labeller = Callable[[Predictor, Batch, int], pl.DataFrame]  # The last argument is threads.
+Runner = Callable[[Predictor, list[Reader], Labeller], Iterator[pl.DataFrame]]
 
 
 def predict(
     predictor: Predictor,
     paths: Sequence[Path],
     options: ReadOptions,
+    run: Runner,
     *,
     top: int | None,
     flat: bool,
-    threads: int,
 ) -> Iterator[pl.DataFrame]:
     """At least one frame. With `flat`, lists of labels are joined, as spreadsheets want them."""
     with tables_for(predictor, paths, options, labelled=False) as tables:
-        unite = united(tables)
-        columns = unite(tables[0].head).columns
+        unite, several = united(tables), len(tables) > 1
         asking = predictor.task is Task.QUESTION
-        renamed = _making_way(columns, ["scores", "score"] if asking else ["top"] if top else [])
-
-        batches = batches_for(predictor, tables, options)
-        first = next(batches)
+        more = ["scores", "score"] if asking else ["top"] if top else []
+        renamed = making_way(unite(tables[0].head).columns, ["prediction", "confidence", *more])
+        readers = readers_for(predictor, tables, options)
         # A column has one type, so where files may differ in having keys, indexes are text too.
-        keyed = any(question.keys for question in first.questions) or any(
-            table.head.schema != tables[0].head.schema for table in tables
+        keyed = asking and (
+            any(question.keys for question in next(readers[0]()).questions)
+            or any(table.head.schema != tables[0].head.schema for table in tables)
         )
 
-        def work(batch: Batch) -> pl.DataFrame:
+        def label(predictor: Predictor, batch: Batch, threads: int) -> pl.DataFrame:
             predictions = predictor.predict(batch.inputs, threads)
             if asking:
                 added = _answer_columns(batch, predictions, keyed)
             else:
                 added = prediction_columns(predictor, predictions, top, flat)
-            return (unite(batch.frame) if tables[1:] else batch.frame).rename(renamed).hstack(added)
+            return (unite(batch.frame) if several else batch.frame).rename(renamed).hstack(added)
 
-        # A quick model's scoring overlaps with reading and writing, which run on this thread.
-        overlap = min(threads, 2) if predictor.model.cheap else 1
-        yield from in_order(work, chain([first], batches), overlap)
+        yield from run(predictor, readers, label)
 
 
-def _making_way(columns: list[str], more: list[str]) -> dict[str, str]:
-    renamed = {}
-    for name in {"prediction", "confidence", *more}.intersection(columns):
-        renamed[name] = f"input_{name}"
-        while renamed[name] in columns:
-            renamed[name] = f"input_{renamed[name]}"
-        log.info('The input\'s column "%s" is kept as "%s".', name, renamed[name])
-    return renamed
+def locally(
+    predictor: Predictor, readers: list[Reader], label: Labeller, threads: int
+) -> Iterator[pl.DataFrame]:
+    # A quick model's scoring overlaps with reading and writing, which run on this thread.
+    overlap = min(threads, 2) if predictor.model.quick else 1
+    batches = (batch for read in readers for batch in read())
+    return in_order(lambda batch: label(predictor, batch, threads), batches, overlap)
 
 
 def prediction_columns(

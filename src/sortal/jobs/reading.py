@@ -1,8 +1,9 @@
 """Opening data the way that a model's training data was opened."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -29,27 +30,41 @@ class Batch:
     owners: np.ndarray | None = None  # Where a row is one pair: its question.
 
 
+Reader = Callable[[], Iterator[Batch]]
+
+
 def remembered(predictor: Predictor) -> Any:
     kind = QuestionLayout if predictor.task is Task.QUESTION else Layout
     return kind(**predictor.columns) if predictor.columns else None
 
 
-def batches_for(predictor: Predictor, tables: list[Table], options: ReadOptions) -> Iterator[Batch]:
-    """At least one batch. Every table's columns are checked before any is read."""
+def readers_for(predictor: Predictor, tables: list[Table], options: ReadOptions) -> list[Reader]:
+    """A reader per table, which gives at least one batch. Every table's columns are checked now."""
     known = remembered(predictor)
-    if predictor.task is Task.QUESTION:
-        found = [question_layout(t, options, known, labelled=False, required=True) for t in tables]
-        for table, asking in zip(tables, filter(None, found), strict=True):
-            for frame, questions, owners in asking.batches(table):
-                paired = owners if asking.form == "pairs" else None
-                yield Batch(frame, Questions.of(questions), questions, paired)
-        return
-    layouts = [layout_of(table, table.head, options, known, labelled=False) for table in tables]
-    for table, layout in zip(tables, layouts, strict=True):
-        for whole in table.batches():
-            for start in range(0, max(len(whole), 1), predictor.batch_rows):
-                frame = whole.slice(start, predictor.batch_rows)
-                yield Batch(frame, layout.inputs(frame))
+
+    def reader(table: Table) -> Reader:
+        bare = replace(table, head=table.head.clear())  # A reader may be sent to another machine.
+        if predictor.task is Task.QUESTION:
+            asking = question_layout(table, options, known, labelled=False, required=True)
+            assert asking
+            return partial(_questions, bare, asking)
+        layout = layout_of(table, table.head, options, known, labelled=False)
+        return partial(_texts, bare, layout, predictor.batch_rows)
+
+    return list(map(reader, tables))
+
+
+def _questions(table: Table, layout: QuestionLayout) -> Iterator[Batch]:
+    for frame, questions, owners in layout.batches(table):
+        paired = owners if layout.form == "pairs" else None
+        yield Batch(frame, Questions.of(questions), questions, paired)
+
+
+def _texts(table: Table, layout: Layout, rows: int) -> Iterator[Batch]:
+    for whole in table.batches():
+        for start in range(0, max(len(whole), 1), rows):
+            frame = whole.slice(start, rows)
+            yield Batch(frame, layout.inputs(frame))
 
 
 @contextmanager

@@ -6,14 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 
 from sortal.data.dataset import read_examples
 from sortal.data.examples import Examples
 from sortal.data.options import ReadOptions
 from sortal.data.sources import open_tables
 from sortal.data.split import divide
-from sortal.data.table import united
+from sortal.data.table import whole
 from sortal.data.write import check_apart, write_table
 from sortal.errors import SortalError, count
 from sortal.threads import cores
@@ -34,8 +33,7 @@ def split(
     with open_tables(paths, options, labelled=True) as tables:
         dataset = read_examples(tables, options)
         examples, owners = dataset.examples, dataset.owners
-        unite = united(tables)
-        frame = pl.concat(unite(batch) for table in tables for batch in table.batches())
+        frame = whole(tables)
     examples.check_learnable()
     parts = divide(examples, examples.inputs.fingerprints(cores()), list(shares.values()), seed)
     owner_parts = np.zeros(owners.max() + 1, int)

@@ -13,6 +13,7 @@ from sortal.models import model_class
 from sortal.models.base import Watcher
 from sortal.settings import Settings
 from sortal.trained import storage, training
+from sortal.trained.cascade import Cascade
 from sortal.trained.predictor import Predictor
 
 
@@ -27,6 +28,7 @@ def train(
     *,
     began: float,
     resume: bool,
+    runner: Callable[..., None] | None = None,
 ) -> Predictor:
     storage.check_destination(output)
     if valid_paths and options.newest:
@@ -43,8 +45,14 @@ def train(
         with open_tables(valid_paths, options, labelled=True, expected=expected) as tables:
             valid = read_examples(tables, options, dataset).examples
     checkpoint = None
-    if not training.chosen_model(settings, dataset.examples.task).cheap:
+    kind = training.chosen_model(settings, dataset.examples.task)
+    if kind is Cascade or not kind.cheap:
         checkpoint = output.resolve().with_name(output.resolve().name + ".checkpoint")
+    elif runner:
+        raise SortalError(
+            f"The {kind.name} model trains on one machine, so --ray does not apply.",
+            "leave out --ray, or add --model transformer",
+        )
     predictor = training.train(
         dataset.examples,
         settings,
@@ -53,6 +61,7 @@ def train(
         began=began,
         checkpoint=checkpoint,
         resume=resume,
+        runner=runner,
     )
     predictor = replace(predictor, columns=asdict(dataset.layout))
     storage.save(predictor, output)

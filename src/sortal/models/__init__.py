@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 MODELS = {
     "fast": "fast.Fast",
     "bag": "bag.Bag",
+    "embed": "embed.Embed",
     "transformer": "transformer.Transformer",
     "cross-encoder": "cross_encoder.CrossEncoder",
     "qa-lstm": "qa_lstm.QaLstm",

@@ -48,6 +48,8 @@ class Lesson:
     deadline: float = math.inf  # On the clock of `time.monotonic`.
     checkpoint: Path | None = None  # Where a slow model may keep its progress.
     resume: bool = False
+    stoppable: bool = False  # Ctrl-C ends a long training early, and its model is still wanted.
+    runner: Callable[..., None] | None = None  # Runs the training loop elsewhere; see `Loop.run`.
 
 
 @dataclass(frozen=True)
@@ -92,6 +94,16 @@ class Model(ABC):
 
         A row depends on its own text alone. It is NaN where the model recognises nothing.
         """
+
+    @property
+    def quick(self) -> bool:
+        """Whether a text takes microseconds, as it does without an encoder."""
+        return True
+
+    @property
+    def linear(self) -> "Model | None":
+        """The model, or the part of it, that has a weight for each word."""
+        return self if self.quick else None
 
     def attribute(self, text: Texts) -> tuple[np.ndarray, np.ndarray] | None:
         """For one text: each word's bytes, and its exact part in each score. None if unknown."""

@@ -18,7 +18,7 @@ from sortal.kernels.lanes import WIDTH
 from sortal.kernels.ngrams import Counts
 from sortal.models.base import Fitted, Lesson, Model, Parts
 from sortal.models.features import Corpus, Features
-from sortal.models.svm import Block, Problem, Weights
+from sortal.models.svm import COST, Block, Problem, Weights
 from sortal.threads import in_order
 
 BAYES_SHARES = (0.0, 0.03, 0.09)
@@ -35,14 +35,14 @@ class Fast(Model):
     bias: np.ndarray
 
     @classmethod
-    def fit(cls, lesson: Lesson) -> Fitted:
+    def fit(cls, lesson: Lesson, pieces: range | None = None, cost: float = COST) -> Fitted:
         examples, plan, threads = lesson.examples, lesson.plan, lesson.settings.thread_count
         lesson.watcher.progress("Reading n-grams", 0)
-        corpus = Corpus.read(examples, _pieces(examples), 22, threads)
+        corpus = Corpus.read(examples, pieces or _pieces(examples), 22, threads)
         labels = np.arange(len(examples.labels))
         blocks = np.array_split(labels, -(-len(labels) // WIDTH))
         folds = [*plan.folds, Fold(plan.train, plan.train[:0])]
-        problems = (Problem(corpus, lesson, fold) for fold in folds)
+        problems = (Problem(corpus, lesson, fold, cost) for fold in folds)
         jobs = ((problem, block) for problem in problems for block in blocks)
         # The final model is solved alongside the folds, and mixed once they have been scored.
         solved = in_order(lambda job: job[0].solve(job[1]), jobs, threads)

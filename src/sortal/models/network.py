@@ -1,4 +1,4 @@
-"""What the models that train in torch and predict on ONNX Runtime share."""
+"""What the models that predict on ONNX Runtime share."""
 
 import time
 from collections.abc import Iterable, Iterator
@@ -30,6 +30,10 @@ class Network(Model):
     graph: bytes
     outputs: int
 
+    @property
+    def quick(self) -> bool:
+        return False
+
     @cached_property
     def _graph(self) -> Graph:
         return Graph(self.graph)
@@ -46,21 +50,25 @@ class Network(Model):
         return self.tokenizer.batch(sequences)
 
     def score(self, inputs: Inputs, threads: int) -> np.ndarray:
-        sizes = []
+        sizes, recognised = [], []
 
-        def sequences() -> Iterator[
-            Tokens
-        ]:  # Tokenised on this thread while the others run the graph.
+        def sequences() -> Iterator[Tokens]:
+            """Tokenised on this thread while the others run the graph."""
             for row in range(len(inputs)):
                 own = self.tokenizer.read(inputs, row)
                 sizes.append(len(own))
+                recognised.append(self.tokenizer.recognises(own))
                 yield from own
 
         logits = np.array(self._run(sequences(), threads), np.float32).reshape(-1, self.outputs)
         if isinstance(inputs, Questions):
             return inputs.spread(logits[:, 0])
         windows = np.split(logits, np.cumsum(sizes, dtype=int))[:-1]
-        return np.array([own.mean(axis=0) for own in windows], np.float32).reshape(-1, self.outputs)
+        scores = np.array([own.mean(axis=0) for own in windows], np.float32).reshape(
+            -1, self.outputs
+        )
+        scores[~np.array(recognised, bool)] = np.nan
+        return scores
 
 
 def fetched(lesson: Lesson, name: str) -> tuple[Lesson, Path]:

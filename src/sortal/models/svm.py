@@ -34,8 +34,8 @@ Entries = tuple[np.ndarray, np.ndarray, np.ndarray]  # Features, labels and weig
 class Problem:
     """One set of training rows, weighed. Threads solve its blocks of labels independently."""
 
-    def __init__(self, corpus: Corpus, lesson: Lesson, fold: Fold) -> None:
-        self.corpus, self.lesson, self.fold = corpus, lesson, fold
+    def __init__(self, corpus: Corpus, lesson: Lesson, fold: Fold, cost: float) -> None:
+        self.corpus, self.lesson, self.fold, self.cost = corpus, lesson, fold, cost
         self._lock, self._ready = threading.Lock(), False
 
     def _prepare(self) -> None:
@@ -89,7 +89,7 @@ class Problem:
         settings, width = self.lesson.settings, len(members)
         signs = np.zeros((len(self.row_weights), WIDTH), np.float32)
         signs[:, :width] = -1
-        slack = np.repeat(0.5 / (COST * self.row_weights[:, None]), WIDTH, axis=1)
+        slack = np.repeat(0.5 / (self.cost * self.row_weights[:, None]), WIDTH, axis=1)
         for lane, rows in enumerate(members):
             signs[rows, lane] = 1
             slack[rows, lane] /= (self.label_sizes.mean() / max(len(rows), 1)) ** BALANCE_POWER

@@ -13,6 +13,7 @@ from sortal import extras
 from sortal.data.examples import Targets
 from sortal.encoders.choice import device, encoder_for
 from sortal.encoders.fetch import public_name
+from sortal.encoders.quantize import quantize
 from sortal.encoders.tokenizer import Tokenizer, Tokens
 from sortal.models.base import Fitted, Lesson, Parts
 from sortal.models.network import GRAPH, LEAST_HELD, Finish, Network, fetched
@@ -57,7 +58,7 @@ class Transformer(Network):
             model = cls.of(public_name(name), network, tokenizer)
         held = finish.rows(loop.seconds_per_token)
         lesson.watcher.progress("Validating", 1)
-        model, scores = model._shipped(lesson, held, to_onnx.quantize)
+        model, scores = model._shipped(lesson, held)
         return Fitted(model, scores, held, loop.rows, history)
 
     @classmethod
@@ -69,9 +70,7 @@ class Transformer(Network):
         graph = to_onnx.export(pretrained.Logits(network), *tokenizer.probes())
         return cls(tokenizer, graph, network.config.num_labels, encoder, weights)
 
-    def _shipped(
-        self, lesson: Lesson, held: np.ndarray, quantize: Callable[[bytes], bytes]
-    ) -> tuple[Self, np.ndarray]:
+    def _shipped(self, lesson: Lesson, held: np.ndarray) -> tuple[Self, np.ndarray]:
         """The quantized model if it proves as good, else this one; and its held-out scores."""
         examples, threads = lesson.examples.take(held), lesson.settings.thread_count
         if len(held) < LEAST_HELD or device() != "cpu":

@@ -2,11 +2,8 @@
 
 import logging
 import math
-import signal
-import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import astuple, dataclass, field, replace
 
 import numpy as np
@@ -18,6 +15,8 @@ from sortal.models.base import Lesson, Step, diverged
 from sortal.neural import hardware
 from sortal.neural.checkpoint import Checkpoint
 from sortal.neural.exercise import Exercise
+from sortal.neural.interrupt import deferred_interrupt
+from sortal.neural.team import ALONE, Team
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +57,9 @@ class _State:
 
 
 class Loop:
-    def __init__(self, exercise: Exercise, lesson: Lesson, recipe: Recipe) -> None:
+    def __init__(
+        self, exercise: Exercise, lesson: Lesson, recipe: Recipe, team: Team = ALONE
+    ) -> None:
         self.exercise, self.lesson, self.recipe = exercise, lesson, recipe
         self.network = exercise.network.to(device())
         self.learning = {n: p for n, p in self.network.named_parameters() if p.requires_grad}
@@ -69,7 +70,7 @@ class Loop:
         self.rows = lesson.plan.folds[0].train if lesson.plan.folds else lesson.plan.train
         self.weights = lesson.examples.balanced_weights(self.rows, BALANCE_POWER, MOST_BALANCE)
         self.answerable = lesson.examples.targets.sizes > 0
-        self.state = _State()
+        self.state, self.team = _State(), team
 
     def _groups(self) -> list[dict]:
         groups: dict[tuple[float, float], list[torch.nn.Parameter]] = {}
@@ -87,10 +88,18 @@ class Loop:
         """Train, leaving the best weights. `reserve` maps seconds per token to the time that the
         caller needs afterwards."""
         checkpoint = Checkpoint(self.lesson)
-        self._restore(checkpoint.load())
+        if snapshot := checkpoint.load():
+            self.restore(snapshot)
+            log.info("Resuming after step %d.", self.state.steps)
+        (self.lesson.runner or Loop.train)(self, reserve, checkpoint.save)
+        return self._finish()
+
+    def train(self, reserve: Callable[[float], float], save: Callable[[dict], None]) -> None:
+        """Take the steps that remain. Every member of the team runs this in step."""
         state, recipe, seed = self.state, self.recipe, self.lesson.settings.seed
         began = time.monotonic() - state.seconds
-        span = self.lesson.deadline - time.monotonic()  # A resumed run shares the first one's.
+        # A resumed run shares the first one's span.
+        span = self.team.agree(self.lesson.deadline - time.monotonic())
         epochs = (np.random.default_rng([seed, epoch]) for epoch in range(recipe.epochs))
         batches = [
             b for r in epochs for b in self.exercise.batches(self.rows, recipe.batch_size, r)
@@ -98,10 +107,11 @@ class Loop:
         checks, saved = max(LEAST_CHECKS, recipe.epochs), time.monotonic()
         if recipe.keep_start and not state.steps and len(self._watched(span)):
             self._keep_if_best(self._validate(self._watched(span))[1], 0)
-        with _deferred_interrupt() as interrupted:
+        with deferred_interrupt() as interrupted:
             while state.done < 1 and state.stale_checks < PATIENCE:
                 soon = state.seconds + state.working / max(state.steps, 1)
                 clock = soon / max(span - reserve(self.seconds_per_token), 1e-9)
+                clock = 1 if interrupted.is_set() else self.team.agree(clock)
                 done = min(max(state.done, (state.steps + 0.5) / len(batches), clock), 1)
                 self._step(
                     batches[state.steps], done, (state.steps + 1) * recipe.epochs / len(batches)
@@ -113,14 +123,16 @@ class Loop:
                 state.seconds = time.monotonic() - began
                 self.lesson.watcher.progress("Training", state.done)
                 due = saved + CHECKPOINT_SECONDS / (30 if checking else 1)
-                if interrupted.is_set() or time.monotonic() > due:
-                    checkpoint.save(self._snapshot())
+                stopping = interrupted.is_set() and not self.lesson.stoppable
+                if stopping or time.monotonic() > due:
+                    save(self.snapshot())
                     saved = time.monotonic()
-                if interrupted.is_set():
-                    if checkpoint.path:
+                if stopping:
+                    if self.lesson.checkpoint:
                         log.warning("Stopped. The same command with --resume goes on from here.")
                     raise KeyboardInterrupt
-        return self._finish()
+        if interrupted.is_set():
+            log.warning("Stopped. Finishing the best model so far; Ctrl-C again skips this one.")
 
     def _step(self, rows: np.ndarray, done: float, epoch: float) -> None:
         state, began = self.state, time.monotonic()
@@ -131,6 +143,7 @@ class Loop:
         loss, accuracy = self._measure(rows, learn=True)
         if not math.isfinite(loss):
             raise diverged()
+        self.team.add_gradients(self.learning.values())
         self.scaler.unscale_(self.optimizer)
         torch.nn.utils.clip_grad_norm_(self.learning.values(), CLIP, foreach=device() != "mps")
         self.scaler.step(self.optimizer)
@@ -142,36 +155,35 @@ class Loop:
 
     def _measure(self, rows: np.ndarray, learn: bool) -> tuple[float, float]:
         """Mean loss and accuracy. Out of memory, it starts again in smaller parts."""
+        own = rows[self.team.rank :: self.team.size]
         while True:
             try:
-                return self._accumulate(rows, learn)
+                total, hits = self.team.total(*self._accumulate(own, learn))
+                return total / len(rows), hits / max(int(self.answerable[rows].sum()), 1)
             except RuntimeError as error:
                 if not hardware.out_of_memory(error):
                     raise
-            if self.most_tokens <= self.exercise.lengths[rows].min():
+            if self.most_tokens <= self.exercise.lengths[own].min():
                 raise SortalError("One example does not fit in memory.", "a lower --max-length")
-            self.most_tokens = min(self.most_tokens, int(self.exercise.tokens[rows].sum())) // 2
-            log.info(
-                "Out of memory: now adding up gradients over %d tokens at a time.", self.most_tokens
-            )
+            self.most_tokens = min(self.most_tokens, int(self.exercise.tokens[own].sum())) // 2
+            log.info("Out of memory: adding up gradients, %d tokens at a time.", self.most_tokens)
 
     def _accumulate(self, rows: np.ndarray, learn: bool) -> tuple[float, float]:
         self.optimizer.zero_grad()
         # Seeded by step, so that a resumed run draws what an unbroken one would.
-        random = np.random.default_rng([self.lesson.settings.seed, self.state.steps * learn, 1])
+        seeds = self.lesson.settings.seed, self.state.steps * learn, 1 + self.team.rank
+        random = np.random.default_rng(seeds)
         hardware.reseed(int(random.integers(2**62)))
         total, hits = 0.0, 0
-        for part in self.exercise.parts(rows, self.most_tokens):
+        for part in self.exercise.parts(rows, self.most_tokens) if len(rows) else ():
             with torch.set_grad_enabled(learn):
                 losses, right, tokens = self.exercise.losses(part, random)
             if learn:
                 self.state.tokens += tokens
-                weighted = losses * torch.from_numpy(self.weights[part].astype(np.float32)).to(
-                    losses
-                )
+                weighted = losses * losses.new_tensor(self.weights[part].tolist())
                 self.scaler.scale(weighted.sum() / self.recipe.batch_size).backward()
             total, hits = total + float(losses.detach().sum()), hits + right
-        return total / len(rows), hits / max(int(self.answerable[rows].sum()), 1)
+        return total, hits
 
     def _watched(self, span: float) -> np.ndarray:
         """The held-out rows to check on. There are few enough to cost a few per cent of the run."""
@@ -243,36 +255,14 @@ class Loop:
         self.network.eval()
         return history
 
-    def _snapshot(self) -> dict:
+    def snapshot(self) -> dict:
         weights = {name: own.detach() for name, own in self.learning.items()}
         tools = {"optimizer": self.optimizer.state_dict(), "scaler": self.scaler.state_dict()}
         return {"state": vars(self.state), "weights": weights, **tools}
 
-    def _restore(self, snapshot: dict | None) -> None:
-        if snapshot:
-            self.state = _State(**snapshot["state"])
-            self.network.load_state_dict(snapshot["weights"], strict=False)
-            self.optimizer.load_state_dict(snapshot["optimizer"])
-            if snapshot["scaler"]:
-                self.scaler.load_state_dict(snapshot["scaler"])
-            log.info("Resuming after step %d.", self.state.steps)
-
-
-@contextmanager
-def _deferred_interrupt() -> Iterator[threading.Event]:
-    """Ctrl-C sets the event, so that the step in hand can finish. A second one acts at once."""
-    event = threading.Event()
-    usual = signal.getsignal(signal.SIGINT) is signal.default_int_handler
-    if not usual or threading.current_thread() is not threading.main_thread():
-        yield event
-        return
-
-    def defer(*_: object) -> None:
-        event.set()
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-
-    signal.signal(signal.SIGINT, defer)
-    try:
-        yield event
-    finally:
-        signal.signal(signal.SIGINT, signal.default_int_handler)
+    def restore(self, snapshot: dict) -> None:
+        self.state = _State(**snapshot["state"])
+        self.network.load_state_dict(snapshot["weights"], strict=False)
+        self.optimizer.load_state_dict(snapshot["optimizer"])
+        if snapshot["scaler"]:
+            self.scaler.load_state_dict(snapshot["scaler"])

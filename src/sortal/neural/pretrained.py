@@ -147,6 +147,27 @@ def embedding_table(folder: Path) -> tuple[dict[str, bytes], np.ndarray]:
     return files, table.detach().numpy()
 
 
+class _Pooled(nn.Module):
+    def __init__(self, body: Any, first_token: bool) -> None:
+        super().__init__()
+        self.body, self.first_token = body, first_token
+
+    def forward(self, input_ids: torch.Tensor, attention_mask: torch.Tensor) -> tuple[torch.Tensor]:
+        states = self.body(input_ids=input_ids, attention_mask=attention_mask)[0]
+        pooled = states[:, 0] if self.first_token else (states * attention_mask[..., None]).sum(1)
+        return (nn.functional.normalize(pooled, dim=-1),)
+
+
+def sentence_encoder(folder: Path, config: Any) -> nn.Module:
+    """Gives vectors of length 1: the tokens' mean, unless the encoder asks for the first token."""
+    network = network_of(folder, config, ["right"], None)
+    network.set_attn_implementation("eager")
+    pooling = folder / "1_Pooling/config.json"
+    stated = json.loads(pooling.read_bytes()) if pooling.is_file() else {}
+    first_token = stated.get("pooling_mode_cls_token") or stated.get("pooling_mode") == "cls"
+    return _Pooled(network.base_model, bool(first_token))
+
+
 def output_layer(network: Any) -> nn.Linear:
     return [module for module in network.modules() if isinstance(module, nn.Linear)][-1]
 

@@ -1,10 +1,5 @@
 """From a torch network to the ONNX graph that ships."""
 
-import logging
-import tempfile
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,25 +7,10 @@ import numpy as np
 import torch
 from torch import nn
 
-from sortal.encoders.runtime import Graph, onnxruntime
+from sortal.encoders.runtime import Graph, onnxruntime, silenced
 from sortal.errors import SortalError
 
 Inputs = dict[str, np.ndarray]
-
-
-@contextmanager
-def _silenced() -> Iterator[Path]:
-    """The exporters' warnings concern their own workings. Gives a scratch folder."""
-    before = logging.root.manager.disable
-    handlers = logging.root.handlers[:]
-    logging.disable(logging.WARNING)
-    try:
-        with warnings.catch_warnings(), tempfile.TemporaryDirectory() as scratch:
-            warnings.simplefilter("ignore")
-            yield Path(scratch)
-    finally:
-        logging.disable(before)
-        logging.root.handlers[:] = handlers  # The quantizer sets one up as it logs.
 
 
 def seconds_for(network: nn.Module) -> float:
@@ -43,7 +23,7 @@ def export(network: nn.Module, example: Inputs, check: Inputs) -> bytes:
     """A graph for any batch size and length, compared with `network` at the shape of `check`."""
     runtime = onnxruntime()
     tensors = {name: torch.from_numpy(array) for name, array in example.items()}
-    with _silenced() as scratch, torch.no_grad():
+    with silenced() as scratch, torch.no_grad():
         torch.onnx.export(
             network.eval(),
             (),
@@ -80,20 +60,3 @@ def _without_notes(path: Path) -> bytes:
     for part in (model, model.graph, *model.graph.node, *model.graph.input, *model.graph.output):
         del part.metadata_props[:]
     return model.SerializeToString()
-
-
-def quantize(graph: bytes) -> bytes:
-    """Weights of 7 bits, which cannot saturate on CPUs without VNNI as 8 do."""
-    onnxruntime()
-    import onnx
-    from onnxruntime.quantization import quantize_dynamic
-
-    with _silenced() as scratch:
-        quantize_dynamic(
-            onnx.load_from_string(graph),
-            scratch / "small.onnx",
-            op_types_to_quantize=["MatMul", "Gather"],
-            per_channel=True,
-            reduce_range=True,
-        )
-        return (scratch / "small.onnx").read_bytes()

@@ -66,9 +66,8 @@ def interval(hits: float, rows: int) -> tuple[float, float]:
     """Wilson's 95% interval for a share."""
     z2 = 1.959964**2
     reach = (z2 * (hits * (rows - hits) / rows + z2 / 4)) ** 0.5
-    return max((hits + z2 / 2 - reach) / (rows + z2), 0), min(
-        (hits + z2 / 2 + reach) / (rows + z2), 1
-    )
+    low, high = ((hits + z2 / 2 + sign * reach) / (rows + z2) for sign in (-1, 1))
+    return max(low, 0), min(high, 1)
 
 
 class Confidences:
@@ -120,6 +119,16 @@ class Tally(Confidences):
             wrong = truth.ids[~right].tolist(), chosen.ids[~right].tolist()
             self.confusions.update(zip(*wrong, strict=True))
 
+    def totals(self, labels: int = limits.LABELS) -> np.ndarray:
+        """What `merits` needs. The totals of several tallies can be added up."""
+        return np.stack([self.hits[:labels], self.predicted[:labels], self.support[:labels]])
+
+    @staticmethod
+    def merits(totals: np.ndarray) -> dict[str, Any]:
+        hits, both = 2 * totals[0], totals[1] + totals[2]
+        macro = (hits / both.clip(1)).sum() / max(np.count_nonzero(both), 1)
+        return {"macro_f1": float(macro), "micro_f1": float(hits.sum() / max(both.sum(), 1))}
+
     def scores(self) -> Scores:
         """Averages cover the labels that occur in the truth or the predictions."""
         used, rows = np.flatnonzero(self.support + self.predicted), self.rows
@@ -136,8 +145,7 @@ class Tally(Confidences):
             rows=rows,
             accuracy=float(right / rows),
             accuracy_interval=interval(float(right), rows),
-            macro_f1=float(macro[2]),
-            micro_f1=float(2 * hits.sum() / max(predicted.sum() + total, 1)),
+            **self.merits(self.totals()),
             baseline=Baseline(
                 self.labels[self.commonest],
                 self.only_commonest / rows,

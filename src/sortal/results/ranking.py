@@ -5,6 +5,7 @@ on the others every order is as good. Among tied candidates, the wrong ones rank
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -76,8 +77,16 @@ class RankTally(Confidences):
                 self.sums += [ranks[0] == 1, precision, 1 / ranks[0], *chance]
                 self.ranked += 1
 
+    def totals(self, labels: int = 0) -> np.ndarray:
+        """What `merits` needs. The totals of several tallies can be added up."""
+        return np.r_[self.sums[1:3], self.ranked]
+
+    @staticmethod
+    def merits(totals: np.ndarray) -> dict[str, Any]:
+        return dict(zip(("map", "mrr"), (totals[:2] / max(totals[2], 1)).tolist(), strict=True))
+
     def scores(self) -> RankScores:
-        accuracy, precision, reciprocal, *chance = (self.sums / max(self.ranked, 1)).tolist()
+        accuracy, _, _, *chance = (self.sums / max(self.ranked, 1)).tolist()
         rejected, accepted_wrongly, missed, found = self.pairs.tolist()
         total = int(self.pairs.sum())
         return RankScores(
@@ -85,8 +94,7 @@ class RankTally(Confidences):
             ranked=self.ranked,
             accuracy=accuracy,
             accuracy_interval=interval(self.sums[0], self.ranked) if self.ranked else (0, 1),
-            map=precision,
-            mrr=reciprocal,
+            **self.merits(self.totals()),
             baseline=Chance(*chance),
             pairs=Pairs(
                 total,

@@ -1,5 +1,6 @@
 """A model with everything above it: what every interface predicts with."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -45,6 +46,16 @@ class Predictor:
         sure = self.abstention.answers(decision.confidence) if self.abstention else True
         return Predictions(**vars(decision), blank=blank, answered=sure & ~blank)
 
+    def answers(self, made: Predictions, questions: Sequence[Any] = ()) -> list[Any]:
+        """Each row's label, list of labels or candidate's key; None where there is no answer."""
+        chosen: list[Any]
+        if self.task is Task.QUESTION:
+            chosen = list(map(Question.key, questions, made.chosen.ids.tolist()))
+        else:
+            chosen = [[self.labels[number] for number in row] for row in made.chosen.lists()]
+            chosen = chosen if self.task is Task.SEVERAL else [label for (label,) in chosen]
+        return [own if sure else None for own, sure in zip(chosen, made.answered, strict=True)]
+
     def has_seen(self, inputs: Inputs, threads: int) -> np.ndarray:
         prints = inputs.fingerprints(threads)
         known = self.fingerprints
@@ -70,24 +81,20 @@ class Predictor:
     def explain(self, item: str | Question, threads: int) -> Explanation:
         inputs = Texts.of([item]) if isinstance(item, str) else Questions.of([item])
         made = self.predict(inputs, threads)
-        best, sure = int(np.nanargmax(made.probabilities[0])), made.answered[0]
+        best, (prediction,) = int(np.nanargmax(made.probabilities[0])), self.answers(made, [item])
         if made.blank[0]:
             return Explanation(item if isinstance(item, str) else "", None, None, None)
         confidence = float(made.confidence[0])
         if isinstance(item, str):
-            chosen = [self.labels[number] for number in made.chosen.ids]
-            prediction = None if not sure else chosen[0] if self.task is Task.ONE else chosen
             spans = spans_of(self.model, self.task, item, best, threads)
             return Explanation(item, prediction, confidence, self.labels[best], spans)
         text, key = item.candidates[best], item.key(best)
         clean = Questions.of([item]).without_markup()[0]
         spans = spans_of(self.model, self.task, text, 0, threads, clean)
         attention = self.model.attention(clean, best)
-        return Explanation(
-            text, key if sure else None, confidence, key, spans, item.text, attention
-        )
+        return Explanation(text, prediction, confidence, key, spans, item.text, attention)
 
     @property
     def batch_rows(self) -> int:
         """How many texts to score at once, so that memory stays small."""
-        return 2_000_000 // len(self.labels) if self.labels and self.model.cheap else 500
+        return 2_000_000 // len(self.labels) if self.labels and self.model.quick else 500

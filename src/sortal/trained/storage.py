@@ -20,6 +20,7 @@ from sortal.errors import SortalError
 from sortal.models import MODELS, model_class
 from sortal.models.base import Parts, Step
 from sortal.settings import Settings
+from sortal.trained.cascade import Cascade
 from sortal.trained.predictor import Predictor
 
 FORMAT = 1
@@ -53,13 +54,15 @@ def pack(predictor: Predictor) -> Parts:
 
 def unpack(parts: Parts) -> Predictor:
     card, task = parts.config, Task(parts.config["task"])
-    settings = dict(card["settings"])
+    settings, name = dict(card["settings"]), card["model"]["name"]
     if isinstance(settings.get("class_weight"), list):
         settings["class_weight"] = dict(settings["class_weight"])
     return Predictor(
         task,
         card["labels"],
-        model_class(card["model"]["name"]).from_parts(Parts(card["model"], parts.files)),
+        (Cascade if name == Cascade.name else model_class(name)).from_parts(
+            Parts(card["model"], parts.files)
+        ),
         DECIDERS[task](**card["decider"]),
         Settings(**settings),
         safetensors.numpy.load(parts.files[_SEEN])["fingerprints"],
@@ -121,7 +124,7 @@ def load(folder: Path) -> Predictor:
         raise SortalError(f"{folder} is not a model: {reason}.")
     try:
         card = json.loads((folder / CARD).read_bytes())
-        if card["format"] > FORMAT or card["model"]["name"] not in MODELS:
+        if card["format"] > FORMAT or card["model"]["name"] not in [*MODELS, Cascade.name]:
             raise SortalError(
                 f"{folder} was saved by a newer version of sortal, in format {card['format']}. "
                 f"This one reads format {FORMAT}.",

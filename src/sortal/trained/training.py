@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from sortal.errors import SortalError, count, listing
 from sortal.models import model_class
 from sortal.models.base import Lesson, Model, Watcher
 from sortal.settings import MODEL_OPTIONS, Settings, option
+from sortal.trained.cascade import Cascade
 from sortal.trained.predictor import Predictor
 
 log = logging.getLogger(__name__)
@@ -28,11 +30,16 @@ def chosen_model(settings: Settings, task: Task) -> type[Model]:
     usual = "transformer" if settings.encoder else "fast"
     if task is Task.QUESTION:
         usual = "qa-lstm" if settings.vectors else "cross-encoder"
-    kind = model_class(settings.model or usual)
+    climbing = settings.time is not None and settings.model is None and usual == "fast"
+    kind = Cascade if climbing else model_class(settings.model or usual)
     if task not in kind.tasks:
         data = "questions with candidates" if task is Task.QUESTION else "labelled texts"
         raise SortalError(f"The {kind.name} model does not learn from {data}.", f"--model {usual}")
     for name in MODEL_OPTIONS - kind.options:
+        if getattr(settings, name) is not None and climbing:
+            raise SortalError(
+                f"With --time alone, sortal chooses {option(name)} itself.", "--model"
+            )
         if getattr(settings, name) is not None:
             raise SortalError(f"{option(name)} does not apply to the {kind.name} model.")
     return kind
@@ -47,6 +54,7 @@ def train(
     began: float | None = None,
     checkpoint: Path | None = None,
     resume: bool = False,
+    runner: Callable[..., None] | None = None,
 ) -> Predictor:
     """The time budget counts from `began`, on the clock of `time.monotonic`."""
     deadline = (time.monotonic() if began is None else began) + settings.seconds
@@ -65,7 +73,8 @@ def train(
         plan = split.plan_given(own, prints, certify=certify)
 
     lesson = Lesson(examples, plan, settings, watcher or Watcher(), deadline, checkpoint, resume)
-    fitted = kind.fit(lesson)
+    fitted = kind.fit(replace(lesson, runner=runner))
+    name = None if kind is Cascade else kind.name
     held, learned = examples.targets.take(fitted.held), examples.targets.take(fitted.learned)
     encoder = settings.encoder and public_name(settings.encoder)
     vectors = settings.vectors and Path(settings.vectors).name
@@ -74,7 +83,7 @@ def train(
         examples.labels,
         fitted.model,
         DECIDERS[examples.task].fit(fitted.held_scores, held, learned, class_weights),
-        replace(settings, model=kind.name, encoder=encoder, vectors=vectors, threads=None),
+        replace(settings, model=name, encoder=encoder, vectors=vectors, threads=None),
         np.unique(prints[fitted.learned]),
         history=fitted.history,
     )

@@ -1,0 +1,1 @@
+"""Prediction and training on a Ray cluster, through the same code as on one machine."""

@@ -1,0 +1,1 @@
+"""The HTTP server: guards, then routes, then batches for one predictor."""

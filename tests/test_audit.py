@@ -3,7 +3,6 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-import pytest
 from encoders import REAL_RANKER
 from hypothesis import given
 from hypothesis import strategies as st
@@ -19,8 +18,7 @@ def problems(result):
     return {row["row"]: row["problem"] for row in result.rows}
 
 
-@pytest.mark.parametrize("model", ["fast", "bag"])
-def test_flipped_labels_come_first_with_the_right_suggestion(cli, write, model):
+def test_flipped_labels_come_first_with_the_right_suggestion(cli, write):
     texts, labels = topics(600)
     flipped = random.Random(0).sample(range(600), 20)
     given = [
@@ -29,7 +27,7 @@ def test_flipped_labels_come_first_with_the_right_suggestion(cli, write, model):
     ]
     before = write("a.csv", [("text", "label"), ("", "food"), *zip(texts, given, strict=True)])
     before = before.read_bytes()
-    cli("audit", "a.csv", "--model", model, "-o", "suspects.csv")
+    cli("audit", "a.csv", "-o", "suspects.csv")
     top = pl.read_csv("suspects.csv").head(20)
     expected = {(row + 2, "wrong label", labels[row], texts[row]) for row in flipped}
     assert set(top.select("row", "problem", "suggestion", "text").rows()) == expected

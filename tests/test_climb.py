@@ -23,7 +23,7 @@ from sortal.models import logistic
 from sortal.models.embed import Embed
 from sortal.neural import loop
 
-UNSEEN_WORDS = ["I'd like reimbursement", "the postman mislaid it", "my passphrase is rejected"]
+UNSEEN_WORDS = ["I'd like reimbursement", "the postman is overdue", "my passphrase is rejected"]
 
 
 @pytest.fixture

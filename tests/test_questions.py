@@ -20,6 +20,7 @@ from sortal import Ranker, SortalError
 from sortal.data.dataset import read_examples
 from sortal.data.examples import Targets
 from sortal.data.options import ReadOptions
+from sortal.data.questions import Question
 from sortal.data.sources import open_tables
 from sortal.decide.deciders import BestCandidate, Predictions
 from sortal.encoders.vectors import from_words
@@ -285,3 +286,10 @@ def test_vector_files(name):
 def test_a_model_must_suit_the_task():
     with pytest.raises(SortalError, match="does not learn from questions"):
         Ranker("fast").fit(*columns(quiz(9)))
+
+
+def test_all_of_the_above_stands_for_the_other_candidates():
+    candidates = ["snow.", "All of the above.", "rain", "none of these", "all of the water"]
+    expected = ["snow.", "all of the water, rain, snow", *candidates[2:]]
+    assert Question("What falls?", candidates).spelled_out() == expected
+    assert Question("What falls?", candidates[::-1]).spelled_out() == expected[::-1]

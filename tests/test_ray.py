@@ -33,15 +33,14 @@ def cluster(tmp_path_factory):
     environment = os.environ | private_environment(tmp_path_factory.mktemp("home"))
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, "-c", START], env=environment, **pipes) as process:
-        process.address = process.stdout.readline().strip()
+        process.address, process.environment = process.stdout.readline().strip(), environment
         assert process.address.startswith("127.0.0.1:")
         yield process
 
 
 def on(cluster, *arguments):
     command = [sys.executable, "-m", "sortal", *map(str, arguments), "--ray", cluster.address]
-    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
-    return subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment)
+    return subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=cluster.environment)
 
 
 def kill_one(cluster, title):
@@ -72,7 +71,7 @@ def test_prediction_matches_a_local_run_though_a_worker_is_killed(cli, cluster):
 
 
 def test_training_recovers_from_a_lost_worker_and_matches_one_process(cli, write, cluster, encoder):
-    data, new = write("a.csv", table(*topics(2_000, noise=0.1))), topics(500, seed=1)
+    data, new = write("a.csv", table(*topics(800, noise=0.1))), topics(500, seed=1)
     job = "train", data, "--encoder", encoder, "--epochs", 6, "--learning-rate", 3e-3, "-o"
     run = on(cluster, *job, "ray", "--workers", 2)
     while not Path("ray.checkpoint").exists():

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import secrets
 import site
 import tempfile
 from collections.abc import Iterator
@@ -9,7 +10,6 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 from sortal.errors import SortalError, excerpt
 from sortal.threads import cores
@@ -33,7 +33,7 @@ class Cluster:
 
 
 def private_environment(home: Path) -> dict[str, str]:
-    """For starting Ray on loopback, with no usage statistics.
+    """For starting Ray on loopback, behind a new token, with no usage statistics.
 
     Even with those off, a head node asks cloud metadata addresses which cloud it is in, unless
     its home folder holds a launcher's file. So it gets a home of its own, with one.
@@ -43,6 +43,8 @@ def private_environment(home: Path) -> dict[str, str]:
         "HOME": str(home),
         "PYTHONUSERBASE": site.getuserbase(),
         "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache"),
+        "RAY_AUTH_MODE": "token",  # Other users of this machine cannot run code through it.
+        "RAY_AUTH_TOKEN": secrets.token_hex(32),
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # On any system, this means loopback only.
         "GLOO_SOCKET_IFNAME": "lo" if Path("/sys/class/net/lo").exists() else "lo0",
@@ -50,24 +52,35 @@ def private_environment(home: Path) -> dict[str, str]:
 
 
 @contextmanager
+def _setting(variables: dict[str, str]) -> Iterator[None]:
+    before = {name: os.environ[name] for name in variables.keys() & os.environ.keys()}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in variables:
+            os.environ.pop(name, None)
+        os.environ.update(before)
+
+
+@contextmanager
 def connected(address: str, workers: int | None) -> Iterator[Cluster]:
     with ExitStack() as stack:
-        # Ray reads these on import.
-        quiet = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_DATA_DISABLE_PROGRESS_BARS": "1"}
-        if address.startswith(("local", "127.")):
-            quiet["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
-        stack.enter_context(patch.dict(os.environ, quiet))
-        starting, own = {}, dict[str, Any]()
+        environment = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_DATA_DISABLE_PROGRESS_BARS": "1"}
+        home, own = {}, dict[str, Any]()
         if address == "local":
-            starting = private_environment(Path(stack.enter_context(tempfile.TemporaryDirectory())))
+            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            environment |= private_environment(scratch)
+            home = {"HOME": environment.pop("HOME")}  # Only for Ray's processes.
             own = {"include_dashboard": False, "num_cpus": cores()}
-        import ray
+        stack.enter_context(_setting(environment))
+        import ray  # It reads the environment.
 
         try:
-            with patch.dict(os.environ, starting):
+            with _setting(home):
                 ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **own)
         except (OSError, ValueError, RuntimeError) as error:
-            raise SortalError(f"Cannot join Ray at {address}: {excerpt(error, 200)}") from None
+            raise SortalError(f"Cannot join Ray at {address}: {excerpt(error, 400)}") from None
         stack.callback(ray.shutdown)
         yield _divided([node["Resources"] for node in ray.nodes() if node["Alive"]], workers)
 

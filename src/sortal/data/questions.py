@@ -1,5 +1,6 @@
 """Questions with candidate answers."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -12,6 +13,9 @@ from sortal.data.texts import Texts
 from sortal.errors import SortalError, excerpt, listing
 
 Key = str | int
+_OTHERS = r"(?: of)? (?:the above|above|these|them|the choices|the options)\W*"
+_ALL = re.compile(rf"\W*(?:all|both){_OTHERS}", re.IGNORECASE)
+_REFERS = re.compile(rf"\W*(?:all|both|any|two|none|neither){_OTHERS}", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,12 @@ class Question:
 
     def key(self, index: int) -> Key:
         return index if self.keys is None else self.keys[index]
+
+    def spelled_out(self) -> list[str]:
+        """The candidates, with "all of the above" replaced by the others, in no given order."""
+        plain = sorted(own for own in self.candidates if not _REFERS.fullmatch(own))
+        every = ", ".join(own.rstrip(" .") for own in plain)
+        return [every if plain and _ALL.fullmatch(own) else own for own in self.candidates]
 
     def checked(self, where: str) -> Self:
         fault = ""

@@ -112,7 +112,7 @@ class Tokenizer:
         template, sequences = self.template, []
         room = self.room - len(template.between)
         asked, context = self._ends(question.text, room), self._ends(question.context, room)
-        for candidate in question.candidates:
+        for candidate in question.spelled_out():
             offered = self._ends(candidate, room)
             cut = len(context) + len(asked) + len(offered) > room
             offered = _head_and_tail(offered, max(room // 2, room - len(asked) - len(context)))

@@ -61,7 +61,7 @@ def spans_of(
     clean, starts, ends = markup.strip_with_origins(written)
     texts = Texts.of([clean.decode()])
     found = None if question else model.attribute(texts)
-    bounds, weights = found or _by_deletion(model, texts, threads, question)
+    bounds, weights = found or _by_probing(model, texts, threads, question)
     if task is Task.ONE:
         weights = (weights - weights.mean(axis=1, keepdims=True)) * weights.shape[1]
         weights /= weights.shape[1] - 1
@@ -78,19 +78,25 @@ def spans_of(
     return spans
 
 
-def _by_deletion(
+def _by_probing(
     model: Model, texts: Texts, threads: int, question: Question | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """What each word, or run of words, takes from the scores by its absence."""
+    """What each word, or run of words, takes from the scores by its absence, and gives alone.
+
+    Absence alone misses a word whose point another word repeats.
+    """
     from sortal.kernels import ngrams
 
     whole, words = texts.data.tobytes(), ngrams.read(texts.data, range(0)).spans
     runs = np.array_split(words, min(len(words), MOST_DELETIONS)) if len(words) else []
     bounds = np.array([(run[0, 0], run[-1, 1]) for run in runs], np.int64).reshape(-1, 2)
-    variants = [whole.decode(), *((whole[:start] + whole[end:]).decode() for start, end in bounds)]
-    inputs: Any = Texts.of(variants)
+    variants = [whole, *(whole[:start] + whole[end:] for start, end in bounds)]
+    variants += [whole[start:end] for start, end in bounds]
+    inputs: Any = Texts.of(map(bytes.decode, variants))
     if question:
-        inputs = Questions.of([replace(question, candidates=variants)])
-    scores = np.nan_to_num(model.score(inputs, threads)).astype(np.float64)
-    scores = scores.T if question else scores
-    return bounds, scores[0] - scores[1:]
+        inputs = Questions.of([replace(question, candidates=[text]) for text in inputs])
+    scores = model.score(inputs, threads).astype(np.float64)
+    absent, alone = np.split(scores[1:], 2)
+    known = alone[~np.isnan(alone[:, 0])]
+    effects = [scores[0] - absent] + ([alone - np.median(known, axis=0)] if len(known) > 2 else [])
+    return bounds, np.nan_to_num(effects).mean(axis=0)

@@ -21,6 +21,7 @@ from sortal.decide.blend import Trial
 from sortal.encoders import choice
 from sortal.models import logistic
 from sortal.models.embed import Embed
+from sortal.models.transformer import Transformer
 from sortal.neural import loop
 
 UNSEEN_WORDS = ["I'd like reimbursement", "the postman is overdue", "my passphrase is rejected"]
@@ -48,7 +49,7 @@ def test_embed_reads_each_text_once_and_takes_several_labels(encoder, monkeypatc
     read, run = [], Embed._run
     monkeypatch.setattr(Embed, "_run", lambda *a: (read.append(run(*a)), read[-1])[1])
     model = Classifier("embed", encoder=encoder).fit(*tagged(600))
-    assert sum(map(len, read)) == 600
+    assert sum(map(len, read)) == 600 + 3  # And the labels' names.
     assert model.validation_["micro_f1"] > model.validation_["baseline"]["micro_f1"] + 0.2
 
 
@@ -149,6 +150,14 @@ def test_ctrl_c_keeps_the_best_so_far(cli, write, tiny_default, monkeypatch, pre
     result = cli("train", write("a.csv", table(*topics(1_600))), "--time", "9m", "-o", "model")
     assert "Stopped" in result.err and ("transformer" in result.out) == (presses == 1)
     assert sortal.load("model").score(*topics(seed=1)) > 0.98
+
+
+def test_a_fine_tuned_candidate_is_judged_only_on_rows_that_it_never_saw(tiny_default, monkeypatch):
+    fits, fit = [], Transformer.fit
+    monkeypatch.setattr(Transformer, "fit", lambda lesson: fits.append(fit(lesson)) or fits[-1])
+    monkeypatch.setattr("sortal.neural.finetune.MOST_EPOCHS", 1)
+    Classifier(time="9m").fit(*topics(1_600))
+    assert len(fits[0].held) > 300 and not np.isin(fits[0].held, fits[0].learned).any()
 
 
 def test_only_doubtful_texts_reach_the_encoder(monkeypatch):

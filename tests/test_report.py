@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from samples import SAVED, table, tagged, topics
+from samples import SAVED, TOPICS, table, tagged, topics
 
 from sortal import Classifier
 
@@ -44,9 +44,8 @@ def test_the_page_in_a_browser(report, page):
         page.get_by_role("button", name="rows").click()
         expected = sorted((each["support"] for each in scores["per_class"]), reverse=descending)
         assert list(map(int, rows.all_inner_texts())) == expected
-    assert "soup" in page.locator("#classes tr", has_text="食べ物").inner_text() or "bread" in (
-        page.locator("#classes tr", has_text="食べ物").inner_text()
-    )
+    words = page.locator("#classes tr", has_text="食べ物").locator(".word").all_inner_texts()
+    assert set(words) == set(TOPICS["food"])
 
     assert sum(map(int, page.locator("#matrix button").all_inner_texts())) == 203
     page.locator("#matrix .against button").click()

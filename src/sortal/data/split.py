@@ -40,6 +40,11 @@ class Plan:
     def held(self) -> np.ndarray:
         return np.concatenate([np.empty(0, np.int64), *(fold.held for fold in self.folds)])
 
+    @property
+    def first(self) -> Fold:
+        """The one fold of a model that is trained only once."""
+        return self.folds[0] if self.folds else Fold(self.train, self.train[:0])
+
 
 def families(fingerprints: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
     """A number per row, shared by rows that a text or a group links, however indirectly."""

@@ -1,6 +1,7 @@
 """`embed`: a frozen sentence encoder, and a linear model over its vectors."""
 
 import logging
+import re
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,8 +11,9 @@ import numpy as np
 import safetensors.numpy
 
 from sortal import extras
-from sortal.data.examples import Task
+from sortal.data.examples import Label, Task
 from sortal.data.questions import Inputs
+from sortal.data.texts import Texts
 from sortal.encoders.cache import Converted, converted
 from sortal.encoders.choice import small_encoder_for
 from sortal.encoders.fetch import public_name
@@ -52,12 +54,15 @@ class Embed(Network):
         frozen = cls._frozen(public_name(name), folder, lesson)
         vectors, embedded = frozen._embed(lesson)
         several, truth = examples.task is Task.SEVERAL, examples.targets.dense(len(examples.labels))
+        names = np.nan_to_num(frozen.score(_names(examples.labels), 1))
+        own = np.eye(len(names), len(examples.labels), dtype=bool)
 
         def solve(rows: np.ndarray, to_come: int) -> tuple[np.ndarray, np.ndarray]:
             lesson.watcher.progress("Training", 1 - to_come / (len(plan.folds) + 1))
             weights = examples.balanced_weights(rows, BALANCE_POWER, MOST_BALANCE)[rows]
             deadline = time.monotonic() + (lesson.deadline - time.monotonic()) / to_come
-            return logistic.fit(vectors[rows], truth[rows], weights, several, deadline)
+            given = np.r_[vectors[rows], names], np.r_[truth[rows], own]
+            return logistic.fit(*given, np.r_[weights, np.ones(len(names))], several, deadline)
 
         scores = []
         for index, fold in enumerate(plan.folds):
@@ -131,6 +136,13 @@ class Embed(Network):
         own = config["encoder"], config["quantized"], (head["layer"], head["bias"])
         tokenizer = Tokenizer.restore(config["tokenizer"], files)
         return cls(tokenizer, files[GRAPH], len(head["layer"]), *own)
+
+
+def _names(labels: list[Label]) -> Texts:
+    """Labels that are words, and not codes, each serve as one more example."""
+    names = [str(label).replace("_", " ") for label in labels]
+    worded = all(re.search(r"[^\W\d]{2}", name) and not re.search(r"\d", name) for name in names)
+    return Texts.of(names if worded else [])
 
 
 def _convert(folder: Path, settings: Settings) -> Converted:

@@ -83,7 +83,7 @@ class Finish:
     """What follows training, and how long it takes, so that a time budget can leave room for it."""
 
     def __init__(self, lesson: Lesson, tokens: np.ndarray, exporting: float) -> None:
-        self.held = np.random.default_rng(lesson.settings.seed).permutation(lesson.plan.held)
+        self.held = np.random.default_rng(lesson.settings.seed).permutation(lesson.plan.first.held)
         self.tokens = np.cumsum(tokens[self.held])
         self.certifying = tokens[lesson.plan.certify].sum()
         self.exporting = exporting

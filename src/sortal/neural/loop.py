@@ -67,7 +67,7 @@ class Loop:
         scaled = hardware.half_precision() == torch.float16
         self.scaler = torch.amp.GradScaler(device(), enabled=scaled)
         self.most_tokens = MOST_TOKENS.get(device(), 65_536)
-        self.rows = lesson.plan.folds[0].train if lesson.plan.folds else lesson.plan.train
+        self.rows = lesson.plan.first.train
         self.weights = lesson.examples.balanced_weights(self.rows, BALANCE_POWER, MOST_BALANCE)
         self.answerable = lesson.examples.targets.sizes > 0
         self.state, self.team = _State(), team
@@ -187,7 +187,9 @@ class Loop:
 
     def _watched(self, span: float) -> np.ndarray:
         """The held-out rows to check on. There are few enough to cost a few per cent of the run."""
-        held = np.random.default_rng(self.lesson.settings.seed).permutation(self.lesson.plan.held)
+        held = np.random.default_rng(self.lesson.settings.seed).permutation(
+            self.lesson.plan.first.held
+        )
         held = held[self.answerable[held]]
         hurried = math.isfinite(span) and device() == "cpu"
         most = max(200, 0 if hurried else len(self.rows) // 20)

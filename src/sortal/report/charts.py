@@ -78,7 +78,7 @@ def lengths(axes: Any, counts: np.ndarray) -> None:
     axes.stairs(counts[used[0] : used[-1] + 1], edges, fill=True, color=BLUE)
     axes.set(xscale="log", xlabel="characters", ylabel="rows")
     axes.minorticks_off()
-    ticks = edges[:: len(edges) // 7 + 1]
+    ticks = edges[np.bitwise_count(edges) == 1][:: len(edges) // 16 + 1]
     axes.set_xticks(ticks, [f"{tick:,}" for tick in ticks])
 
 

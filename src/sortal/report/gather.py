@@ -90,7 +90,7 @@ class Gathered:
             if cell in self.examples or len(self.examples) < MOST_KEPT_CELLS:
                 own = self.examples[cell]
                 _keep(own, PER_CELL, confidence, lambda: Case(confidence, text[: EXCERPT + 1]))
-        _keep(self.sample, MOST_SAMPLED, draw, lambda: Case(draw, text[:2_000]))
+        _keep(self.sample, MOST_SAMPLED, draw, lambda: Case(draw, text[:2_000], truth, chosen))
 
     def intervals(self, only_unseen: bool) -> dict[str, tuple[float, float]]:
         """95% bootstrap intervals for the scores that are not a plain share of rows."""

@@ -10,6 +10,7 @@ from sortal.data.examples import Task
 from sortal.models.bag import Bag
 from sortal.report import charts, summary
 from sortal.report.gather import Gathered
+from sortal.report.words import strongest_words
 from sortal.results.evaluation import Evaluation, headline
 from sortal.results.metrics import Scores
 
@@ -46,7 +47,7 @@ def render(evaluation: Evaluation, gathered: Gathered, texts: bool, threads: int
             "classes": sorted(scores.per_class, key=lambda each: -each.support)[:MOST_CLASSES],
             "class_counts": charts.class_counts(scores.per_class),
             "matrix": summary.matrix(gathered, texts),
-            "words": summary.strongest_words(gathered) if texts else {},
+            "words": strongest_words(gathered) if texts else {},
         }
     if texts and isinstance(predictor.model, Bag) and len(predictor.model.words) > 2:
         content["word_map"] = charts.word_map(predictor)

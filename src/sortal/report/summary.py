@@ -1,6 +1,6 @@
 """A report's contents as plain data, so that they can be checked without a browser."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
@@ -9,16 +9,15 @@ import numpy as np
 from jinja2.utils import htmlsafe_json_dumps
 
 from sortal.data.questions import Question, Questions
-from sortal.data.texts import Texts
 from sortal.errors import excerpt
 from sortal.models.base import Attention
 from sortal.report.gather import EXCERPT, NONE, Case, Gathered
 from sortal.results.explain import Explanation
 
-MOST_MATRIX_LABELS = 100
+MOST_MATRIX_LABELS, MOST_IN_ORDER = 100, 16
 EXAMPLE_BYTES = 1_500_000  # For all cells together.
 MOST_SHOWN_CHARACTERS, MOST_CANDIDATES = 1_200, 8
-MOST_ATTENDED, MOST_WORDS = 30, 8
+MOST_ATTENDED = 30
 
 
 @dataclass(frozen=True)
@@ -50,14 +49,13 @@ class Shown:
 
 
 def matrix(gathered: Gathered, texts: bool) -> Matrix:
-    """Of too many labels, it keeps those with the most mistakes."""
+    """Of many labels, those with the most mistakes come first, and the last are left out."""
     weights: Counter[int] = Counter()
     for cell, rows in gathered.cells.items():
         weights.update(dict.fromkeys(cell, rows if cell[0] != cell[1] else 0))
-    numbers = sorted(
-        (number for number, _ in weights.most_common(MOST_MATRIX_LABELS)),
-        key=lambda number: (number == NONE, number),
-    )
+    numbers = [number for number, _ in weights.most_common(MOST_MATRIX_LABELS)]
+    if len(numbers) <= MOST_IN_ORDER:
+        numbers.sort(key=lambda number: (number == NONE, number))
     cells = {
         f"{row},{column}": sorted(gathered.examples[truth, chosen], reverse=True)
         for row, truth in enumerate(numbers)
@@ -124,48 +122,3 @@ def _pieces(found: Explanation) -> list[tuple[str, float]]:
     pieces += [("…", 0.0)] * (end < done)
     runs = groupby(pieces, lambda piece: piece[1])
     return [("".join(text for text, _ in run), weight) for weight, run in runs]
-
-
-def strongest_words(gathered: Gathered) -> dict[str, list[str]]:
-    """Per label, the words of the evaluated texts that add the most to its score."""
-    model, labels = gathered.predictor.model.linear, gathered.predictor.labels
-    if model is None:
-        return {}
-    evidence: defaultdict[tuple[int, str], float] = defaultdict(float)
-    holders: Counter[str] = Counter()
-    for case in gathered.sample:
-        text = Texts.of([case.item])
-        found = model.attribute(text)
-        assert found
-        spans, weights = found
-        if len(labels) > 1:
-            weights = weights - weights.mean(axis=1, keepdims=True)
-        words = list(_words(text.data.tobytes(), spans, weights))
-        holders.update({word for word, _, _ in words})
-        for word, label, weight in words:
-            evidence[label, word] += weight
-    ranked: defaultdict[int, list[str]] = defaultdict(list)
-    for label, word in sorted(evidence, key=lambda key: -evidence[key] / holders[key[1]] ** 0.5):
-        own = ranked[label]
-        repeats = not word.isascii() and any(word[1:] in w or word[:-1] in w for w in own)
-        if holders[word] > 1 and len(own) < MOST_WORDS and not (len(word) <= 3 and repeats):
-            own.append(excerpt(word, 30))
-    return {str(labels[label]): own for label, own in ranked.items()}
-
-
-def _words(text: bytes, spans: np.ndarray, weights: np.ndarray) -> Iterator[tuple[str, int, float]]:
-    """Each word, the label that it favours, and by how much. Unspaced letters go in threes."""
-    tokens = [text[start:end].decode().lower() for start, end in spans.tolist()]
-    single = np.array([len(token) <= 2 and token[:1].isalpha() for token in tokens], bool)
-    joined = np.r_[single[:-1] & single[1:] & (spans[1:, 0] == spans[:-1, 1]), False, False]
-    triples = joined[:-1] & joined[1:]
-    totals = weights.copy()
-    for at in np.flatnonzero(triples).tolist():
-        tokens[at], totals[at] = "".join(tokens[at : at + 3]), weights[at : at + 3].sum(axis=0)
-    kept = triples | ~(joined[:-1] | np.roll(joined, 1)[:-1])
-    best = zip(
-        tokens, kept, totals.argmax(axis=1).tolist(), totals.max(axis=1).tolist(), strict=False
-    )
-    for token, whole, label, weight in best:
-        if whole and weight > 0 and any(map(str.isalnum, token)):
-            yield token, label, weight

@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 WEIGHTS = ("config.json", "model.safetensors")
 # Quantizing must be shown, on enough rows, to lose little accuracy and change few labels.
-MOST_COMPARED, MOST_LOSS, MOST_CHANGED = 600, 0.003, 0.02
+FIRST_COMPARED, MOST_LOSS, MOST_CHANGED = 600, 0.003, 0.02
 
 
 @dataclass(frozen=True)
@@ -76,23 +76,29 @@ class Transformer(Network):
         if len(held) < LEAST_HELD or device() != "cpu":
             return self, self.score(examples.inputs, threads)
         small = replace(self, graph=quantize(self.graph), quantized=True)
-        compared = examples.take(np.arange(min(len(held), MOST_COMPARED)))
-        scores, exact = small.score(examples.inputs, threads), self.score(compared.inputs, threads)
-        rows = np.arange(len(compared) + 1)
-        best = [Targets(rows, each[: len(compared)].argmax(axis=1)) for each in (exact, scores)]
-        loss = compared.targets.holds(best[0]).mean() - compared.targets.holds(best[1]).mean()
-        changed = (best[0].ids != best[1].ids).mean()
-        good = loss < MOST_LOSS and changed <= MOST_CHANGED
+        scores = small.score(examples.inputs, threads)
+        exact = np.full_like(scores, -np.inf)
+        # A few hundred rows may settle it. The rest need exact scores anyway if they do not.
+        for rows in filter(len, np.split(np.arange(len(held)), [FIRST_COMPARED])):
+            found = self.score(examples.inputs.take(rows), threads)
+            exact[rows, : found.shape[1]], done = found, rows[-1] + 1
+            best = [
+                Targets(np.arange(done + 1), own[:done].argmax(axis=1)) for own in (exact, scores)
+            ]
+            before, after = (examples.targets.holds(own).mean() for own in best)
+            changed = (best[0].ids != best[1].ids).mean()
+            if good := before - after < MOST_LOSS and changed <= MOST_CHANGED:
+                break
         log.info(
             "%s: on %d held-out rows, that changes %.1f%% of labels, and accuracy by %+.1f points.",
-            *("Quantized" if good else "Not quantized", len(compared), 100 * changed, -100 * loss),
+            *(
+                "Quantized" if good else "Not quantized",
+                done,
+                100 * changed,
+                100 * (after - before),
+            ),
         )
-        if good:
-            return small, scores
-        scores[: len(compared), : exact.shape[1]] = exact
-        rest = self.score(examples.inputs.take(np.arange(len(compared), len(held))), threads)
-        scores[len(compared) :, : rest.shape[1]] = rest
-        return self, scores
+        return (small, scores) if good else (self, exact)
 
     @cached_property
     def _gpu(self) -> Callable[[list[Tokens]], np.ndarray]:

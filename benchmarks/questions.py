@@ -76,7 +76,7 @@ def textbook() -> None:
     test = Path(SCRATCH.name, "tqa.json")
     test.write_text(json.dumps([each for each in questions if len(each["answerChoices"]) > 2]))
     sets = [DATA / f"{name}/train.jsonl.gz" for name in ("arc_easy", "openbookqa")]
-    _run("tqa", "cross-encoder", test, *sets, "--time", "5m")
+    _run("tqa", "cross-encoder", test, *sets, "--time", "6m")
 
 
 if __name__ == "__main__":

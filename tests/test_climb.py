@@ -87,7 +87,7 @@ def test_the_gate_spares_the_encoder_and_costs_little_on_new_rows():
     blend, new = trial([2.7, 2]).stages()[-1], trial([2.7, 2], 50_000, seed=1)
     assert blend.sure(new.planes[0]).mean() > 0.5
     cost = new.right(blend.mix(new.planes)).mean() - new.right(blend.scores(new.planes)).mean()
-    assert 0 <= cost < 0.002
+    assert 0 <= cost < 0.003
 
 
 def test_a_model_that_was_scored_on_some_rows_is_judged_on_those():
@@ -168,4 +168,7 @@ def test_only_doubtful_texts_reach_the_encoder(monkeypatch):
     assert (together == [model.predict_proba([text])[0] for text in texts]).all()
     assert "zxqv" in read and len(read) < 30
     sure = next(text for text in texts if text not in read)
-    assert model.predictor_.model.attribute(Texts.of([sure])) and model.explain("zxqv").spans
+    assert (
+        model.predictor_.model.attribute(Texts.of([sure]), np.eye(3))
+        and model.explain("zxqv").spans
+    )

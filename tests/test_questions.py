@@ -183,7 +183,7 @@ def test_chance_is_the_mean_over_every_order_and_ties_count_against():
 
 
 @pytest.fixture(scope="module", params=["qa-lstm", "cross-encoder"])
-def trained(request, encoder, tmp_path_factory):
+def trained(request, tmp_path_factory):
     options = {"vectors": "none", "epochs": 3}
     if request.param == "cross-encoder":
         options = {"encoder": REAL_RANKER, "epochs": 1}
@@ -249,7 +249,7 @@ def test_ranking_with_no_training_and_with_a_context(monkeypatch, tmp_path):
     (best, high), (_, low) = Ranker().rank("Who wrote Emma?", candidates)
     assert best == "y" and high > 0.9 > 0.1 > low
     assert Ranker().rank("Which is it?", candidates, "The capital of France.")[0][0] == "x"
-    assert len(list(tmp_path.glob("sortal/*/sortal.json"))) == 1
+    assert len(list(tmp_path.glob("sortal/*.zip"))) == 1
 
 
 def test_starting_weights_are_kept_if_training_does_not_beat_them(caplog):
@@ -257,8 +257,21 @@ def test_starting_weights_are_kept_if_training_does_not_beat_them(caplog):
     questions = [sentence(rng, topic) for topic in rng.choices(list(TOPICS), k=40)]
     candidates = [[text, "The train leaves at noon."] for text in questions]
     valid = questions[30:], candidates[30:], [0] * 10
-    ranker = Ranker(epochs=2).fit(questions[:30], candidates[:30], [1] * 30, valid=valid)
+    ranker = Ranker(encoder=REAL_RANKER, epochs=2).fit(
+        questions[:30], candidates[:30], [1] * 30, valid=valid
+    )
     assert "did not beat the starting weights" in caplog.text and ranker.score(*valid) == 1
+
+
+def test_short_options_start_from_a_sentence_encoders_sense_of_meaning(cli):
+    kinds = {"fruit": "mango", "metal": "copper", "bird": "sparrow", "colour": "purple"}
+    questions, options = [f"Which is a {kind}?" for kind in kinds], [list(kinds.values())] * 4
+    trained = Ranker(epochs=1).fit(questions, options, range(4))
+    trained.save("model")
+    asked = "Which is a vehicle?", ["tulip", "lorry", "violin"]
+    assert sortal.load("model").rank(*asked) == trained.rank(*asked)
+    assert trained.rank(*asked)[0][0] == 1
+    assert "two networks" in cli("export", "model", "--to", "onnx", "-o", "out", status=2).err
 
 
 def test_abstention_with_vectors_from_an_encoder(encoder):

@@ -13,9 +13,9 @@ class Problem(StrEnum):
     NEAR = "near-duplicate"
 
 
-# Where a problem ranks. A wrong label goes by its probability instead, from a half up.
+# Where a problem ranks. A wrong label goes by how unlikely it is instead, from 0.75 up.
 SEVERITY = {
-    Problem.CONFLICT: 0.6,
+    Problem.CONFLICT: 0.95,
     Problem.SHORTCUT: 0.45,
     Problem.SHARED: 0.4,
     Problem.DUPLICATE: 0.2,

@@ -63,8 +63,8 @@ def wrong_labels(examples: Examples, rows: np.ndarray, judged: Decision) -> Iter
     else:
         against = (chances * ~given).max(axis=1)
         own = np.where(given.any(axis=1), (chances * given).max(axis=1), 1 - against)
+    # The given label's own probability ranks mistakes better than the suggestion's lead does.
     suggestions = judged.chosen.lists()
     for at in np.flatnonzero((against > LEAST_ODDS * own) & (against > 0.3)).tolist():
         detail = f"A model that never saw this row gives its label {own[at]:.1%}."
-        severity = float(1 + against[at] - own[at]) / 2
-        yield Finding(int(rows[at]), Problem.WRONG, severity, detail, suggestions[at])
+        yield Finding(int(rows[at]), Problem.WRONG, 1 - float(own[at]), detail, suggestions[at])

@@ -83,13 +83,8 @@ def _find(question: Question, answer: Any) -> int | None:
     if keys:  # An answer may also name its column, as in "option_b".
         key = re.sub(r"^(option|choice)[ _]?", "", written)
         return keys.index(key) if key in keys else None
-    place = (
-        int(written)
-        if written.isdecimal()
-        else ord(written) - ord("a")
-        if len(written) == 1
-        else -1
-    )
+    letter = ord(written) - ord("a") if len(written) == 1 else -1
+    place = int(written) if written.isdecimal() else letter
     return place if 0 <= place < count else None
 
 

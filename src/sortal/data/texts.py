@@ -93,9 +93,8 @@ class Texts:
     def chunks(self) -> list[Self]:
         """Runs of texts of about equal size, sharing this buffer. There is always at least one."""
         size = len(self._used)
-        wanted = (
-            1 if size < CHUNK_BYTES // 4 else 4 * -(-size // (4 * CHUNK_BYTES))
-        )  # Shares out evenly.
+        # A multiple of four shares out evenly among threads.
+        wanted = 1 if size < CHUNK_BYTES // 4 else 4 * -(-size // (4 * CHUNK_BYTES))
         blocks = (self.offsets[:-1] - self.offsets[0]) * wanted // (size + 1)
         cuts = [0, *(np.flatnonzero(blocks[1:] != blocks[:-1]) + 1).tolist(), len(self)]
         return [type(self)(self.data, self.offsets[a : b + 1]) for a, b in pairwise(cuts)]

@@ -13,8 +13,9 @@ from sortal.decide.calibrate import logit, sigmoid, softmax
 
 LEAST_GAIN = 0.01  # The share of the loss that a model must remove to be worth keeping.
 LEAST_ROWS = 30
-# What the first model's answers may cost in accuracy: as the blend expects, and as counted.
-EXPECTED_COST, MOST_COST = 0.0005, 0.002
+# What the first model's answers may cost in accuracy, as counted and as the blend expects. With
+# too few rows to count so small a cost, the expectation is held lower.
+MOST_COST, CAUTIOUS_COST, ROWS_TO_COUNT = 0.002, 0.0005, 2_000
 FOLDS = 4
 MOST_CELLS = 400_000  # Enough to fit a few weights.
 
@@ -135,7 +136,8 @@ class Trial:
         expected = _chance_of(_chosen(mixed, several), mixed, several)
         expected -= _chance_of(answers, mixed, several)
         counted = self.right(mixed) * 1 - self.right(first)
-        fine = np.cumsum(expected[order]) <= EXPECTED_COST * len(order)
+        allowed = MOST_COST if len(order) >= ROWS_TO_COUNT else CAUTIOUS_COST
+        fine = np.cumsum(expected[order]) <= allowed * len(order)
         fine &= np.cumsum(counted[order]) <= MOST_COST * len(order)
         fine &= np.r_[np.diff(confidence[order]) != 0, True]
         return replace(blend, gate=float(confidence[order][fine][-1])) if fine.any() else blend

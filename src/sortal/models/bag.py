@@ -100,11 +100,11 @@ class Bag(Model):
 
         return inputs.map_chunks(score_chunk, threads)
 
-    def attribute(self, text: Texts) -> tuple[np.ndarray, np.ndarray]:
+    def attribute(self, text: Texts, mixes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         def parts(counts: Counts) -> np.ndarray:
             amounts = DAMPED[counts.times] * self.worth[counts.keys]
             amounts /= max(amounts.sum(), 1e-9)
-            return self.vectors[counts.keys] * amounts[:, None] @ self.layer.T
+            return self.vectors[counts.keys] * amounts[:, None] @ (self.layer.T @ mixes)
 
         return self.features.share_out(text, parts)
 

@@ -68,6 +68,15 @@ class Parts:
     config: dict[str, Any]
     files: dict[str, bytes]
 
+    def files_under(self, prefix: str) -> dict[str, bytes]:
+        """For a model that is stored inside another."""
+        return {f"{prefix}.{name}": content for name, content in self.files.items()}
+
+    def inner(self, prefix: str, config: dict[str, Any]) -> "Parts":
+        names = (name.partition(".") for name in self.files)
+        own = {rest: self.files[f"{first}.{rest}"] for first, _, rest in names if first == prefix}
+        return Parts(config, own)
+
 
 @dataclass(frozen=True)
 class Attention:
@@ -105,8 +114,8 @@ class Model(ABC):
         """The model, or the part of it, that has a weight for each word."""
         return self if self.quick else None
 
-    def attribute(self, text: Texts) -> tuple[np.ndarray, np.ndarray] | None:
-        """For one text: each word's bytes, and its exact part in each score. None if unknown."""
+    def attribute(self, text: Texts, mixes: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+        """For one text: each word's bytes, and its exact part in `scores @ mixes`, if known."""
         return None
 
     def attention(self, question: Question, candidate: int) -> Attention | None:

@@ -26,11 +26,12 @@ from sortal.settings import Settings
 
 log = logging.getLogger(__name__)
 
-QUANTIZE_FROM = 2_000  # Rows. With fewer, time is no object and every tenth of a point counts.
+QUANTIZE_FROM = 2_000  # Texts. With fewer, time is no object and every tenth of a point counts.
 LEAST_COSINE = 0.97  # Between exact and quantized vectors, on average.
 EMBEDDING_SHARE = 0.85  # Of the time left. The rest is for the linear model.
 BALANCE_POWER, MOST_BALANCE = 0.5, 10
 CHUNK = 128
+HEAD = "head.safetensors"
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Embed(Network):
             name = small_encoder_for(examples.inputs)
             log.info("Embedding with the encoder %s.", name)
         lesson, folder = fetched(lesson, name)
-        frozen = cls._frozen(public_name(name), folder, lesson)
+        frozen = cls.frozen(public_name(name), folder, lesson.settings, examples.inputs)
         vectors, embedded = frozen._embed(lesson)
         several, truth = examples.task is Task.SEVERAL, examples.targets.dense(len(examples.labels))
         names = np.nan_to_num(frozen.score(_names(examples.labels), 1))
@@ -75,19 +76,19 @@ class Embed(Network):
         return Fitted(replace(frozen, head=solve(learned, 1)), held_scores, held, learned)
 
     @classmethod
-    def _frozen(cls, name: str, folder: Path, lesson: Lesson) -> Self:
-        settings, threads = lesson.settings, lesson.settings.thread_count
-        how = cls.name, settings.max_length, settings.long
+    def frozen(cls, name: str, folder: Path, settings: Settings, texts: Texts) -> Self:
+        """The encoder with no head, quantized if that suits these `texts`."""
+        how, threads = (cls.name, settings.max_length, settings.long), settings.thread_count
         config, files = converted(folder, how, lambda: _convert(folder, settings))
         tokenizer = Tokenizer.restore(config["tokenizer"], files)
         exact = cls(tokenizer, files[GRAPH], config["outputs"], name)
-        if len(lesson.plan.train) < QUANTIZE_FROM:
+        if len(texts) < QUANTIZE_FROM:
             return exact
         from sortal.encoders.quantize import quantize
 
         _, files = converted(folder, (how, "int8"), lambda: ({}, {GRAPH: quantize(exact.graph)}))
         small = replace(exact, graph=files[GRAPH], quantized=True)
-        sample = lesson.examples.inputs.take(lesson.plan.train[:: len(lesson.plan.train) // 16])
+        sample = texts.take(np.linspace(0, len(texts) - 1, 16, dtype=int))
         cosines = (exact.score(sample, threads) * small.score(sample, threads)).sum(axis=1)
         return small if np.nan_to_num(cosines, nan=1).mean() >= LEAST_COSINE else exact
 
@@ -122,20 +123,24 @@ class Embed(Network):
         return np.einsum("ij,jk->ik", vectors, self.head[0]) + self.head[1]
 
     def to_parts(self) -> Parts:
-        assert self.head
-        config = {"encoder": self.encoder, "quantized": self.quantized}
-        head = safetensors.numpy.save({"layer": self.head[0], "bias": self.head[1]})
-        files = {GRAPH: self.graph, "head.safetensors": head, **self.tokenizer.files}
+        config = {"encoder": self.encoder, "outputs": self.outputs, "quantized": self.quantized}
+        files = {GRAPH: self.graph, **self.tokenizer.files}
+        if self.head:
+            files[HEAD] = safetensors.numpy.save({"layer": self.head[0], "bias": self.head[1]})
         return Parts({**config, "tokenizer": self.tokenizer.config()}, files)
 
     @classmethod
     def from_parts(cls, parts: Parts) -> Self:
         config, files = parts.config, parts.files
         extras.require("onnx", f"An {cls.name} model")
-        head = safetensors.numpy.load(files["head.safetensors"])
-        own = config["encoder"], config["quantized"], (head["layer"], head["bias"])
         tokenizer = Tokenizer.restore(config["tokenizer"], files)
-        return cls(tokenizer, files[GRAPH], len(head["layer"]), *own)
+        model = cls(
+            tokenizer, files[GRAPH], config["outputs"], config["encoder"], config["quantized"]
+        )
+        if HEAD not in files:
+            return model
+        head = safetensors.numpy.load(files[HEAD])
+        return replace(model, head=(head["layer"], head["bias"]))
 
 
 def _names(labels: list[Label]) -> Texts:

@@ -22,6 +22,7 @@ from sortal.models.svm import COST, Block, Problem, Weights
 from sortal.threads import in_order
 
 BAYES_SHARES = (0.0, 0.03, 0.09)
+MOST_CELLS = 1_000_000  # Of n-grams by labels, in hand at once for an explanation.
 
 
 @dataclass(frozen=True)
@@ -87,10 +88,16 @@ class Fast(Model):
         linear.weigh(counts.starts, counts.keys, counts.times, self.scales, values)
         return values
 
-    def attribute(self, text: Texts) -> tuple[np.ndarray, np.ndarray]:
+    def attribute(self, text: Texts, mixes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         def parts(counts: Counts) -> np.ndarray:
-            singly = replace(counts, starts=np.arange(len(counts.keys) + 1))
-            return self.weights.multiply(singly, self._values(counts))
+            values, found = self._values(counts), [np.empty((0, mixes.shape[1]))]
+            step = MOST_CELLS // len(self.bias)
+            for start in range(0, len(values), step):  # Each n-gram as a row of its own.
+                singly = replace(
+                    counts, starts=np.arange(start, min(start + step, len(values)) + 1)
+                )
+                found.append(self.weights.multiply(singly, values) @ mixes)
+            return np.concatenate(found)
 
         return self.features.share_out(text, parts)
 

@@ -61,9 +61,8 @@ class QaLstm(Network):
         sequences = [tokenizer.read(examples.inputs, row) for row in range(len(examples))]
         frequency = np.zeros(len(vectors) + 1)
         for row in lesson.plan.train:
-            frequency[
-                [token + 1 for token in {t for each in sequences[row] for t in each.ids}]
-            ] += 1
+            tokens = {token + 1 for each in sequences[row] for token in each.ids}
+            frequency[list(tokens)] += 1
         # A word of one row counts as unseen, so that the model does not record it.
         rarity = np.log((len(lesson.plan.train) + 3) / (frequency.clip(1) + 1))
         with hardware.borrowed(settings):

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -41,6 +42,11 @@ class Transformer(Network):
         return encoder_for(inputs)
 
     @classmethod
+    def prior(cls, lesson: Lesson, name: str, folder: Path) -> tuple[dict[str, Any], Any]:
+        """More fields for the model, and what they add to each example's logits, or None."""
+        return {}, None
+
+    @classmethod
     def fit(cls, lesson: Lesson) -> Fitted:
         extras.require("transformer", f"Training a {cls.name} model")
         name = lesson.settings.encoder
@@ -48,14 +54,15 @@ class Transformer(Network):
             name, reason = cls.choose_encoder(lesson.examples.inputs)
             log.info("Using the encoder %s, for %s.", name, reason)
         lesson, folder = fetched(lesson, name)
+        fields, offsets = cls.prior(lesson, public_name(name), folder)
         from sortal.neural import finetune, hardware, to_onnx
 
         with hardware.borrowed(lesson.settings):
-            network, tokenizer, loop = finetune.prepare(lesson, folder)
+            network, tokenizer, loop = finetune.prepare(lesson, folder, offsets)
             finish = Finish(lesson, loop.exercise.tokens, to_onnx.seconds_for(network))
             history = loop.run(finish.seconds)
             lesson.watcher.progress("Exporting", 1)
-            model = cls.of(public_name(name), network, tokenizer)
+            model = replace(cls.of(public_name(name), network, tokenizer), **fields)
         held = finish.rows(loop.seconds_per_token)
         lesson.watcher.progress("Validating", 1)
         model, scores = model._shipped(lesson, held)

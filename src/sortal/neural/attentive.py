@@ -23,9 +23,8 @@ class _BiLstm(nn.Module):
 
 
 def _mean(values: Tensor, weights: Tensor) -> Tensor:
-    return (values * weights[..., None]).sum(dim=1) / weights.sum(dim=1, keepdim=True).clamp(
-        min=1e-6
-    )
+    total = weights.sum(dim=1, keepdim=True).clamp(min=1e-6)
+    return (values * weights[..., None]).sum(dim=1) / total
 
 
 class Attentive(nn.Module):

@@ -27,6 +27,7 @@ class Exercise:
     sequences: list[list[Tokens]]  # Per example: its windows, or its candidates.
     examples: Examples
     binary: bool  # Binary cross-entropy, in place of cross-entropy.
+    offsets: np.ndarray | None = None  # Added to the logits of each question's candidates.
 
     @cached_property
     def lengths(self) -> np.ndarray:
@@ -57,7 +58,10 @@ class Exercise:
         """Each row's loss, how many rows have a right label as their best, and the tokens read."""
         chosen = [self._sample(row, random) for row in rows]
         sequences = [self.sequences[r][n] for r, own in zip(rows, chosen, strict=True) for n in own]
-        outputs = self._outputs(sequences).split([len(own) for own in chosen])
+        outputs = list(self._outputs(sequences).split([len(own) for own in chosen]))
+        if self.offsets is not None:
+            added = (self.offsets[row, own, None] for row, own in zip(rows, chosen, strict=True))
+            outputs = [own + own.new_tensor(more) for own, more in zip(outputs, added, strict=True)]
         targets = self.examples.targets.take(rows)
         if self.examples.task is Task.QUESTION:
             logits = nn.utils.rnn.pad_sequence([own[:, 0] for own in outputs], True, FILLER)
@@ -73,9 +77,8 @@ class Exercise:
         """A question's candidates differ in length, so on a CPU like ones are run together."""
         order = np.argsort([len(each.ids) for each in sequences], kind="stable")
         padded = len(order) * len(sequences[order[-1]].ids)
-        wasteful = device() == "cpu" and padded > 500 + 1.2 * sum(
-            len(each.ids) for each in sequences
-        )
+        tokens = sum(len(each.ids) for each in sequences)
+        wasteful = device() == "cpu" and padded > 500 + 1.2 * tokens
         outputs = []
         for part in np.array_split(order, min(3, len(order)) if wasteful else 1):
             batch = self.batch([sequences[at] for at in part])
@@ -85,9 +88,7 @@ class Exercise:
         return torch.cat(outputs)[np.argsort(order)]
 
     def _loss(self, logits: torch.Tensor, truth: torch.Tensor) -> torch.Tensor:
-        each = functional.binary_cross_entropy_with_logits(logits, truth, reduction="none").sum(
-            dim=1
-        )
+        each = functional.binary_cross_entropy_with_logits(logits, truth, reduction="none").sum(1)
         if self.binary:
             return each
         if self.examples.task is not Task.QUESTION:

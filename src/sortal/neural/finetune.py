@@ -30,7 +30,9 @@ _PROBLEMS = {
 }
 
 
-def prepare(lesson: Lesson, folder: Path) -> tuple[Any, Tokenizer, Loop]:
+def prepare(
+    lesson: Lesson, folder: Path, offsets: np.ndarray | None
+) -> tuple[Any, Tokenizer, Loop]:
     examples, settings, cpu = lesson.examples, lesson.settings, device() == "cpu"
     config = pretrained.config_of(folder)
     several = examples.task is Task.SEVERAL
@@ -57,7 +59,9 @@ def prepare(lesson: Lesson, folder: Path) -> tuple[Any, Tokenizer, Loop]:
         shares = (examples.label_counts() + 0.5) / (len(examples) + 1)
         output.bias.data = torch.from_numpy(np.log(shares / (1 - shares))).float()
 
-    exercise = Exercise(pretrained.Logits(network), tokenizer.batch, sequences, examples, binary)
+    exercise = Exercise(
+        pretrained.Logits(network), tokenizer.batch, sequences, examples, binary, offsets
+    )
     _note_long_texts(exercise, tokenizer)
     least_epochs = 1 if cpu and math.isinf(lesson.deadline) and not asking else 3
     epochs = round(ENOUGH_EXAMPLES / sum(map(len, sequences)))

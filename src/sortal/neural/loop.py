@@ -111,7 +111,8 @@ class Loop:
             while state.done < 1 and state.stale_checks < PATIENCE:
                 soon = state.seconds + state.working / max(state.steps, 1)
                 clock = soon / max(span - reserve(self.seconds_per_token), 1e-9)
-                clock = 1 if interrupted.is_set() else self.team.agree(clock)
+                finishing = interrupted.is_set() and self.lesson.stoppable
+                clock = 1 if finishing else self.team.agree(clock)
                 done = min(max(state.done, (state.steps + 0.5) / len(batches), clock), 1)
                 self._step(
                     batches[state.steps], done, (state.steps + 1) * recipe.epochs / len(batches)

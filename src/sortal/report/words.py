@@ -12,6 +12,7 @@ import numpy as np
 from sortal.data.texts import Texts
 from sortal.errors import excerpt
 from sortal.report.gather import Gathered
+from sortal.results.explain import leads
 
 MOST_WORDS = 8
 MOST_BYTES = 1_000_000
@@ -20,21 +21,21 @@ LONGEST_RUN = 4
 
 def strongest_words(gathered: Gathered) -> dict[str, list[str]]:
     """The words that add the most to a label's lead, in the texts that were given that label."""
-    model, labels = gathered.predictor.model.linear, gathered.predictor.labels
+    predictor = gathered.predictor
+    model, labels = predictor.model.linear, predictor.labels
     if model is None:
         return {}
     evidence: defaultdict[int, dict[str, float]] = defaultdict(lambda: defaultdict(float))
     holders: Counter[str] = Counter()
     room = MOST_BYTES
     for case in sorted(gathered.sample):
-        text = Texts.of([case.item])
-        if (room := room - len(text.data)) < 0 or not (found := model.attribute(text)):
+        text, mixes = Texts.of([case.item]), leads(predictor.task, len(labels), case.chosen)
+        if (room := room - len(text.data)) < 0 or not (found := model.attribute(text, mixes)):
             break
         spans, weights = found
-        leads = weights[:, case.chosen] - weights.mean(axis=1, keepdims=True) * (len(labels) > 1)
         words = list(_words(text.data.tobytes(), spans))
         holders.update({word for word, _ in words})
-        for label, own in zip(case.chosen, leads.T.tolist(), strict=True):
+        for label, own in zip(case.chosen, weights.T.tolist(), strict=True):
             for word, tokens in words:
                 evidence[label][word] += sum(own[tokens])
 

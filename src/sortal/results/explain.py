@@ -53,22 +53,26 @@ class Explanation:
         return f'<b>{title}</b><p dir="auto" style="white-space:pre-wrap">{body}</p>'
 
 
+def leads(task: Task, labels: int, chosen: list[int]) -> np.ndarray:
+    """A column per chosen label, that gives its score; with one label, above the others' mean."""
+    own = np.equal.outer(np.arange(labels), chosen)
+    return np.where(own, 1, -1 / (labels - 1) if task is Task.ONE else 0).astype(np.float32)
+
+
 def spans_of(
-    model: Model, task: Task, text: str, column: int, threads: int, question: Question | None = None
+    model: Model, lead: np.ndarray, text: str, threads: int, question: Question | None = None
 ) -> list[Span]:
-    """Each word's part in the raw score of `column`; with one label, above the other labels'."""
+    """Each word's part in `lead`, which is one column of `leads`."""
     written = text.encode(errors="replace")
     clean, starts, ends = markup.strip_with_origins(written)
     texts = Texts.of([clean.decode()])
-    found = None if question else model.attribute(texts)
-    bounds, weights = found or _by_probing(model, texts, threads, question)
-    if task is Task.ONE:
-        weights = (weights - weights.mean(axis=1, keepdims=True)) * weights.shape[1]
-        weights /= weights.shape[1] - 1
+    bounds, weights = model.attribute(texts, lead) or _by_probing(
+        model, lead, texts, threads, question
+    )
     # A byte's character is the number of leading bytes before it.
     characters = np.r_[0, np.cumsum(np.frombuffer(written, np.uint8) & 0xC0 != 0x80)]
     spans: list[Span] = []
-    for (first, beyond), weight in zip(bounds, weights[:, column].tolist(), strict=True):
+    for (first, beyond), weight in zip(bounds, weights[:, 0].tolist(), strict=True):
         start, end = int(characters[starts[first]]), int(characters[ends[max(beyond - 1, first)]])
         end = max(end, start + 1)
         if spans and start < spans[-1].end:  # Such as the parts of "½".
@@ -79,7 +83,7 @@ def spans_of(
 
 
 def _by_probing(
-    model: Model, texts: Texts, threads: int, question: Question | None
+    model: Model, lead: np.ndarray, texts: Texts, threads: int, question: Question | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """What each word, or run of words, takes from the scores by its absence, and gives alone.
 
@@ -95,7 +99,7 @@ def _by_probing(
     inputs: Any = Texts.of(map(bytes.decode, variants))
     if question:
         inputs = Questions.of([replace(question, candidates=[text]) for text in inputs])
-    scores = model.score(inputs, threads).astype(np.float64)
+    scores = model.score(inputs, threads).astype(np.float64) @ lead
     absent, alone = np.split(scores[1:], 2)
     known = alone[~np.isnan(alone[:, 0])]
     effects = [scores[0] - absent] + ([alone - np.median(known, axis=0)] if len(known) > 2 else [])

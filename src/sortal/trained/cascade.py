@@ -75,8 +75,8 @@ class Cascade(Model):
         scores[unrecognised] = np.nan
         return scores
 
-    def attribute(self, text: Texts) -> tuple[np.ndarray, np.ndarray] | None:
-        return self.members[0].model.attribute(text) if self._first(text, 1)[2][0] else None
+    def attribute(self, text: Texts, mixes: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+        return self.linear.attribute(text, mixes) if self._first(text, 1)[2][0] else None
 
     @property
     def linear(self) -> Model:
@@ -88,7 +88,7 @@ class Cascade(Model):
             parts = member.model.to_parts()
             model = {"name": member.model.name, **parts.config}
             members.append({"model": model, "decider": asdict(member.decider)})
-            files |= {f"{number}.{name}": content for name, content in parts.files.items()}
+            files |= parts.files_under(str(number))
         climbed = {"candidates": list(map(asdict, self.candidates)), "spared": self.spared}
         return Parts({"members": members, "blend": asdict(self.blend), **climbed}, files)
 
@@ -97,14 +97,11 @@ class Cascade(Model):
         config, blend = parts.config, Blend(**parts.config["blend"])
 
         def member(prefix: str, model: dict[str, Any], decider: dict[str, Any]) -> Member:
-            own = {
-                n.removeprefix(prefix): c for n, c in parts.files.items() if n.startswith(prefix)
-            }
             return Member(
-                model_class(model["name"]).from_parts(Parts(model, own)),
+                model_class(model["name"]).from_parts(parts.inner(prefix, model)),
                 DECIDERS[Task.SEVERAL if blend.several else Task.ONE](**decider),
             )
 
-        members = [member(f"{n}.", **stored) for n, stored in enumerate(config["members"])]
+        members = [member(str(n), **stored) for n, stored in enumerate(config["members"])]
         candidates = [Candidate(**each) for each in config["candidates"]]
         return cls(members, blend, candidates, config["spared"])

@@ -13,7 +13,7 @@ from sortal.decide.abstain import Abstention
 from sortal.decide.deciders import BestCandidate, Decider, Predictions
 from sortal.errors import SortalError
 from sortal.models.base import Model, Step
-from sortal.results.explain import Explanation, spans_of
+from sortal.results.explain import Explanation, leads, spans_of
 from sortal.results.metrics import Scores, Tally
 from sortal.results.ranking import RankScores, RankTally
 from sortal.settings import Settings
@@ -86,11 +86,11 @@ class Predictor:
             return Explanation(item if isinstance(item, str) else "", None, None, None)
         confidence = float(made.confidence[0])
         if isinstance(item, str):
-            spans = spans_of(self.model, self.task, item, best, threads)
+            spans = spans_of(self.model, leads(self.task, len(self.labels), [best]), item, threads)
             return Explanation(item, prediction, confidence, self.labels[best], spans)
         text, key = item.candidates[best], item.key(best)
         clean = Questions.of([item]).without_markup()[0]
-        spans = spans_of(self.model, self.task, text, 0, threads, clean)
+        spans = spans_of(self.model, leads(self.task, 1, [0]), text, threads, clean)
         attention = self.model.attention(clean, best)
         return Explanation(text, prediction, confidence, key, spans, item.text, attention)
 

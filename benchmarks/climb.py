@@ -15,7 +15,7 @@ import sortal
 from sortal.data.texts import Texts
 
 ENCODER, MAX_LENGTH = "sentence-transformers/all-MiniLM-L6-v2", 256
-BUDGETS = {"banking77": 180, "banking77-10": 60, "sib200": 300, "ag_news": 900, "imdb": 540}
+BUDGETS = {"banking77": 180, "banking77-10": 60, "sib200": 300, "ag_news": 900, "imdb": 600}
 RACES = {"banking77": 180, "banking77-10": 60, "ag_news": 90}
 SCRATCH = tempfile.TemporaryDirectory()
 

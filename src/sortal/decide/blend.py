@@ -13,9 +13,9 @@ from sortal.decide.calibrate import logit, sigmoid, softmax
 
 LEAST_GAIN = 0.01  # The share of the loss that a model must remove to be worth keeping.
 LEAST_ROWS = 30
-# What the first model's answers may cost in accuracy, as counted and as the blend expects. With
-# too few rows to count so small a cost, the expectation is held lower.
-MOST_COST, CAUTIOUS_COST, ROWS_TO_COUNT = 0.002, 0.0005, 2_000
+# What the first model's answers may cost in accuracy, as counted and as the blend expects. The
+# expectation is held lower where there are too few rows to count it, and once enough are spared.
+MOST_COST, CAUTIOUS_COST, ROWS_TO_COUNT, ENOUGH_SPARED = 0.002, 0.0005, 2_000, 0.8
 FOLDS = 4
 MOST_CELLS = 400_000  # Enough to fit a few weights.
 
@@ -136,7 +136,10 @@ class Trial:
         expected = _chance_of(_chosen(mixed, several), mixed, several)
         expected -= _chance_of(answers, mixed, several)
         counted = self.right(mixed) * 1 - self.right(first)
-        allowed = MOST_COST if len(order) >= ROWS_TO_COUNT else CAUTIOUS_COST
+        generous = np.arange(len(order)) < ENOUGH_SPARED * len(order) * (
+            len(order) >= ROWS_TO_COUNT
+        )
+        allowed = np.where(generous, MOST_COST, CAUTIOUS_COST)
         fine = np.cumsum(expected[order]) <= allowed * len(order)
         fine &= np.cumsum(counted[order]) <= MOST_COST * len(order)
         fine &= np.r_[np.diff(confidence[order]) != 0, True]

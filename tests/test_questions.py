@@ -306,3 +306,12 @@ def test_all_of_the_above_stands_for_the_other_candidates():
     expected = ["snow.", "all of the water, rain, snow", *candidates[2:]]
     assert Question("What falls?", candidates).spelled_out() == expected
     assert Question("What falls?", candidates[::-1]).spelled_out() == expected[::-1]
+
+
+def test_a_higher_score_never_lowers_a_candidates_probability():
+    # Here it is the questions with the highest scores that have no right answer.
+    scores = np.array([[1.0, -3.0]] * 50 + [[6.0, 2.0]] * 50)
+    truth = Targets.of([[0]] * 50 + [[]] * 50)
+    decider = BestCandidate.fit(scores, truth, truth, np.empty(0))
+    rising = np.c_[np.arange(-5.0, 9), np.zeros(14)]
+    assert (np.diff(decider.decide(rising).probabilities[:, 0]) > 0).all()

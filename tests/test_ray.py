@@ -71,8 +71,8 @@ def test_prediction_matches_a_local_run_though_a_worker_is_killed(cli, cluster):
 
 
 def test_training_recovers_from_a_lost_worker_and_matches_one_process(cli, write, cluster, encoder):
-    data, new = write("a.csv", table(*topics(800, noise=0.1))), topics(500, seed=1)
-    job = "train", data, "--encoder", encoder, "--epochs", 6, "--learning-rate", 3e-3, "-o"
+    data, new = write("a.csv", table(*topics(400, noise=0.1))), topics(500, seed=1)
+    job = "train", data, "--encoder", encoder, "--epochs", 8, "--learning-rate", 3e-3, "-o"
     run = on(cluster, *job, "ray", "--workers", 2)
     while not Path("ray.checkpoint").exists():
         assert run.poll() is None, run.stderr.read()

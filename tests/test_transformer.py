@@ -132,8 +132,9 @@ def test_several_labels_from_an_old_style_folder():
 def test_long_texts_keep_their_ends_or_are_read_whole(encoder, saved):
     filler = " ".join(FILLER * 5)
     assert sortal.load(saved).predict([f"{filler} " + "goal match " * 9]) == ["sport"]
-    texts = [f"{filler} {text} {filler}" for text in TEXTS]
-    model = Classifier(encoder=encoder, long="windows", max_length=48, loss="bce", **QUICK)
+    ends = " ".join(FILLER[:8])  # All that a head and tail of 16 tokens would see.
+    texts = [f"{ends} {text} {ends}" for text in TEXTS]
+    model = Classifier(encoder=encoder, long="windows", max_length=16, loss="bce", **QUICK)
     assert model.fit(texts[:250], LABELS[:250]).score(texts[250:], LABELS[250:]) > 0.9
 
 

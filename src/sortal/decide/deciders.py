@@ -10,6 +10,7 @@ from sortal.decide import thresholds
 from sortal.decide.calibrate import bent, fit_logistic, fit_softmax, logit, sigmoid, softmax
 
 MOST_CELLS = 1_500_000  # Enough held-out scores to fit a few numbers.
+MOST_RIVALRY = 0.9  # How much of a candidate's score its question's best may take away.
 
 
 @dataclass(frozen=True)
@@ -113,7 +114,13 @@ class BestCandidate:
             right = truth[np.arange(len(scores)), scores.argmax(axis=1)]
             return cls(list(fit_softmax(scores, right)), exclusive=True)
         features = np.stack(np.broadcast_arrays(scores, _soft_maximum(scores), 1.0))
-        return cls(fit_logistic(features[:, real], truth[real], [1, 0, 0]), exclusive=False)
+        features, truth = features[:, real], truth[real]
+        scale, rivals, shift = fit_logistic(features, truth, [1, 0, 0])
+        if rivals < -MOST_RIVALRY * scale:  # Else a better best candidate could seem less likely.
+            tied = np.stack([features[0] - MOST_RIVALRY * features[1], features[2]])
+            scale, shift = fit_logistic(tied, truth, [1, 0])
+            rivals = -MOST_RIVALRY * scale
+        return cls([scale, rivals, shift], exclusive=False)
 
     def decide(self, scores: np.ndarray) -> Decision:
         scores = np.where(np.isnan(scores), 0, scores).astype(np.float64)

@@ -109,7 +109,7 @@ class Loop:
             self._keep_if_best(self._validate(self._watched(span))[1], 0)
         with deferred_interrupt() as interrupted:
             while state.done < 1 and state.stale_checks < PATIENCE:
-                soon = state.seconds + state.working / max(state.steps, 1)
+                soon = state.seconds + state.seconds / max(state.steps, 1)
                 clock = soon / max(span - reserve(self.seconds_per_token), 1e-9)
                 finishing = interrupted.is_set() and self.lesson.stoppable
                 clock = 1 if finishing else self.team.agree(clock)

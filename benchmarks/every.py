@@ -92,7 +92,7 @@ def _shapes(scale: int) -> dict[str, Rows]:
 def shapes() -> None:
     header("input", "rows", "train", "train bag", "predict", "eval --report", "explain", "audit")
     small, large = _shapes(1), _shapes(10)
-    for name in small:
+    for name in [name for name in small if name in sys.argv] or small:
         for rows in (small[name], large[name]):
             data = rows.write(HERE / "a.csv")
             bag = _cell("train", data, "--model", "bag", "-o", MODEL)

@@ -4,6 +4,8 @@ import csv
 import random
 from pathlib import Path
 
+import numpy as np
+
 from sortal.data.dataset import read_examples
 from sortal.data.options import ReadOptions
 from sortal.data.sources import open_tables
@@ -60,3 +62,14 @@ def read(*paths, **options):
     if examples.task == "one-label":
         labels = [label for (label,) in labels]
     return list(zip(examples.inputs, labels, strict=True))
+
+
+def drops(explained, score):
+    """Mean loss of score from deleting the top two spans, and from two random ones."""
+    rng, found = random.Random(0), []
+    for each in explained:
+        for spans in (sorted(each.spans, key=lambda s: -s.weight)[:2], rng.sample(each.spans, 2)):
+            gone = {at for span in spans for at in range(span.start, span.end)}
+            rest = "".join(c for at, c in enumerate(each.text) if at not in gone)
+            found.append(score(each, each.text) - score(each, rest))
+    return np.mean(found[::2]), np.mean(found[1::2])

@@ -1,14 +1,13 @@
 """What must hold for every kind of model, checked on the saved examples."""
 
 import json
-import random
 
 import numpy as np
 import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from samples import FILLER, SAVED, tickets, topics
+from samples import FILLER, SAVED, drops, tickets, topics
 
 import sortal
 
@@ -60,32 +59,12 @@ def test_any_text_gets_probabilities_of_its_own(model, texts):
     assert model.predictor_.task != "one-label" or together.sum(axis=1) == pytest.approx(1)
 
 
-def drops(explained, score):
-    """Mean loss of score from deleting the top two spans, and from two random ones."""
-    rng, found = random.Random(0), []
-    for each in explained:
-        for spans in (sorted(each.spans, key=lambda s: -s.weight)[:2], rng.sample(each.spans, 2)):
-            gone = {at for span in spans for at in range(span.start, span.end)}
-            rest = "".join(c for at, c in enumerate(each.text) if at not in gone)
-            found.append(score(each, each.text) - score(each, rest))
-    return np.mean(found[::2]), np.mean(found[1::2])
-
-
 def test_explanations_are_faithful(model):
     def score(found, text):
         return model.predict_proba([text])[0, model.classes_.tolist().index(found.label)]
 
     top, arbitrary = drops(map(model.explain, familiar(model)), score)
     assert top > 0.15 and top > 2.5 * arbitrary
-
-
-def test_a_rankers_explanations_are_faithful(ranker):
-    words = ["soup", "goal", "rain", "fog", "bread", "coach", "pasta", "storm"]
-    explained = (
-        ranker.explain(f"what about {w} ?", f"we saw some {w} and then later again") for w in words
-    )
-    top, arbitrary = drops(explained, lambda found, text: ranker.rank(found.question, [text])[0][1])
-    assert top > 0 and top > 2.5 * arbitrary
 
 
 def test_a_ranker_reads_equivalent_spellings_alike_in_any_order(ranker):

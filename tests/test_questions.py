@@ -12,7 +12,7 @@ from encoders import REAL_RANKER
 from gensim.models import KeyedVectors
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import TOPICS, sentence
+from samples import TOPICS, drops, sentence
 from sklearn.metrics import average_precision_score, label_ranking_average_precision_score
 
 import sortal
@@ -241,6 +241,16 @@ def test_explain_gives_words_and_attention(cli, write, trained):
         assert attention["question_words"] == ["soup", "or", "Bread", "?"]
         assert np.sum(attention["weights"], axis=0) == pytest.approx([1] * 5)
         assert "attention" in cli("explain", trained, "a.jsonl").out
+
+
+def test_explanations_are_faithful(trained):
+    ranker, rng = sortal.load(trained), random.Random(0)
+    explained = (
+        ranker.explain(" ".join(rng.sample(TOPICS[topic], 5)) + " ?", sentence(rng, topic))
+        for topic in list(TOPICS) * 7
+    )
+    top, arbitrary = drops(explained, lambda found, text: ranker.rank(found.question, [text])[0][1])
+    assert top > 0.15 and top > 2.5 * arbitrary
 
 
 def test_ranking_with_no_training_and_with_a_context(monkeypatch, tmp_path):

@@ -9,7 +9,7 @@ from sortal import extras
 from sortal.audit.finding import Finding, Problem
 from sortal.data import split
 from sortal.data.examples import Examples, Task
-from sortal.decide.deciders import DECIDERS, Decision
+from sortal.decide.deciders import DECIDERS, MOST_CELLS, Decision
 from sortal.encoders.choice import ranker_for
 from sortal.errors import SortalError
 from sortal.models.base import Lesson, Watcher
@@ -24,8 +24,8 @@ LEAST_ODDS = 3.0  # Of the suggestion against the given label.
 
 def out_of_fold(
     examples: Examples, settings: Settings, watcher: Watcher
-) -> tuple[np.ndarray, Decision] | None:
-    """The rows that could be judged, and what a model that never saw them makes of them."""
+) -> Iterator[tuple[np.ndarray, Decision]]:
+    """Runs of rows, and what a model that never saw them makes of them."""
     if examples.task is Task.QUESTION:
         try:
             extras.require("transformer", "Checking answers")
@@ -33,7 +33,7 @@ def out_of_fold(
             ranker = CrossEncoder.untrained(name, None)
         except SortalError as error:
             log.warning("Answers were not checked. %s", str(error).replace("\n", " "))
-            return None
+            return
         watcher.progress("Ranking", 0)
         rows, scores = (
             np.arange(len(examples)),
@@ -46,11 +46,13 @@ def out_of_fold(
         prints = examples.inputs.fingerprints(settings.thread_count)
         plan = split.plan_every(examples, prints, settings.seed)
         if not plan.folds:
-            return None
+            return
         fitted = kind.fit(Lesson(examples, plan, settings, watcher))
         rows, scores = fitted.held, fitted.held_scores
     given, even = examples.targets.take(rows), np.ones(len(examples.labels))
-    return rows, DECIDERS[examples.task].fit(scores, given, examples.targets, even).decide(scores)
+    decider = DECIDERS[examples.task].fit(scores, given, examples.targets, even)
+    for run in np.array_split(np.arange(len(rows)), scores.size // MOST_CELLS + 1):
+        yield rows[run], decider.decide(scores[run])
 
 
 def wrong_labels(examples: Examples, rows: np.ndarray, judged: Decision) -> Iterator[Finding]:

@@ -49,18 +49,17 @@ def _header(examples: Examples, texts: pl.Series, settings: Settings) -> Iterato
         return
     headers = Texts.of_column(lines.list.head(depth).list.join("\n"))
     plain = Settings(seed=settings.seed, threads=settings.threads)
-    if judged := out_of_fold(replace(examples, inputs=headers), plain, Watcher()):
-        rows, decision = judged
-        hits = examples.targets.take(rows).equals(decision.chosen).sum()
-        guess = examples.label_counts().max() / len(examples)
-        if interval(hits, len(rows))[0] > guess + LEAST_LEAD / 2:
-            shown = " and ".join(f'"{excerpt(line(n)[0], 60)}"' for n in range(min(depth, 2)))
-            detail = (
-                f"Texts open with a header of URLs, dates or fields, such as {shown}. It alone "
-                f"gives the label of {hits / len(rows):.0%} of rows, where guessing gives "
-                f"{guess:.0%}. With one text per file, --skip-lines {depth} drops it."
-            )
-            yield Finding.of(0, Problem.SHORTCUT, detail)
+    judged = out_of_fold(replace(examples, inputs=headers), plain, Watcher())
+    runs = [examples.targets.take(rows).equals(decision.chosen) for rows, decision in judged]
+    right, guess = np.concatenate([[], *runs]), examples.label_counts().max() / len(examples)
+    if len(right) and interval(right.sum(), len(right))[0] > guess + LEAST_LEAD / 2:
+        shown = " and ".join(f'"{excerpt(line(n)[0], 60)}"' for n in range(min(depth, 2)))
+        detail = (
+            f"Texts open with a header of URLs, dates or fields, such as {shown}. It alone gives "
+            f"the label of {right.mean():.0%} of rows, where guessing gives {guess:.0%}. With one "
+            f"text per file, --skip-lines {depth} drops it."
+        )
+        yield Finding.of(0, Problem.SHORTCUT, detail)
 
 
 def _boilerplate(examples: Examples, texts: pl.Series) -> Iterator[Finding]:

@@ -192,15 +192,13 @@ def explain(
     options: ReadOptions,
 ) -> None:
     """Show the words for and against each prediction."""
-    from dataclasses import asdict
-
     from sortal.cli import show
     from sortal.jobs.explain import explain
     from sortal.trained.storage import load
 
     for explanation in explain(load(model), data or [], options, threads or cores()):
         if as_json:
-            print(json.dumps(asdict(explanation), ensure_ascii=False))
+            print(json.dumps(explanation, default=vars, ensure_ascii=False))
         else:
             show.explanation(explanation)
 

@@ -48,9 +48,10 @@ def audit(
         return f"row {numbers[example]}" + (f" of {tables[files[example]].name}" * bool(tables[1:]))
 
     judged = out_of_fold(examples, settings, watcher)
+    wrong = [found for run in judged for found in wrong_labels(examples, *run)]
     watcher.progress("Comparing texts", 1)
     findings = [
-        *(wrong_labels(examples, *judged) if judged else ()),
+        *wrong,
         *copies(examples, files, settings.thread_count),
         *shortcuts(examples, settings),
     ]

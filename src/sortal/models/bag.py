@@ -27,6 +27,7 @@ DIM = 32
 DIVERGED_LOSS = 100
 INITIAL_SCALE = 0.3
 DROPOUT = 0.4
+MOST_READ = 1_000  # N-grams of a typical text in one step. Their mean is as good as that of all.
 RARITY_POWER = 0.5
 LEARNING_RATE = 0.3
 BALANCE_POWER, MOST_BALANCE = 0.5, 10
@@ -162,6 +163,7 @@ def _learn(
     vectors = np.zeros((len(worth), layer.shape[1]), np.float32)
     network = _Network(worth, vectors, layer, np.zeros(labels, np.float32))
     weights = examples.balanced_weights(fold.train, BALANCE_POWER, MOST_BALANCE)
+    dropout = max(DROPOUT, 1 - MOST_READ / max(np.diff(counts.starts).mean(), 1))
     rate = settings.learning_rate or LEARNING_RATE
     targets = examples.targets.starts, examples.targets.ids, examples.task is Task.SEVERAL
 
@@ -180,7 +182,7 @@ def _learn(
         order = random.permutation(np.repeat(fold.train, visits))
         reach = done + (1 - done) / (epochs - epoch)
         loss, accuracy = run(
-            order, rate * (1 - np.linspace(done, reach, len(order), False)), DROPOUT
+            order, rate * (1 - np.linspace(done, reach, len(order), False)), dropout
         )
         if not loss < DIVERGED_LOSS:
             raise diverged()

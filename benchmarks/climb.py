@@ -16,7 +16,7 @@ from sortal.data.texts import Texts
 
 ENCODER, MAX_LENGTH = "sentence-transformers/all-MiniLM-L6-v2", 256
 BUDGETS = {"banking77": 180, "banking77-10": 60, "sib200": 300, "ag_news": 900, "imdb": 600}
-RACES = {"banking77": 180, "banking77-10": 60, "ag_news": 90}
+RACES = {"banking77": 180, "banking77-10": 60, "ag_news": 60}
 SCRATCH = tempfile.TemporaryDirectory()
 
 

@@ -68,8 +68,10 @@ def drops(explained, score):
     """Mean loss of score from deleting the top two spans, and from two random ones."""
     rng, found = random.Random(0), []
     for each in explained:
-        for spans in (sorted(each.spans, key=lambda s: -s.weight)[:2], rng.sample(each.spans, 2)):
+        top, whole = sorted(each.spans, key=lambda s: -s.weight)[:2], score(each, each.text)
+        for spans in (top, *(rng.sample(each.spans, 2) for _ in range(9))):
             gone = {at for span in spans for at in range(span.start, span.end)}
             rest = "".join(c for at, c in enumerate(each.text) if at not in gone)
-            found.append(score(each, each.text) - score(each, rest))
-    return np.mean(found[::2]), np.mean(found[1::2])
+            found.append(whole - score(each, rest))
+    found = np.reshape(found, (-1, 10))
+    return found[:, 0].mean(), found[:, 1:].mean()

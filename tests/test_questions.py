@@ -246,7 +246,9 @@ def test_explain_gives_words_and_attention(cli, write, trained):
 def test_explanations_are_faithful(trained):
     ranker, rng = sortal.load(trained), random.Random(0)
     explained = (
-        ranker.explain(" ".join(rng.sample(TOPICS[topic], 5)) + " ?", sentence(rng, topic))
+        ranker.explain(
+            " ".join(rng.sample(TOPICS[topic], 5)) + " ?", f"{sentence(rng, topic)} {sentence(rng)}"
+        )
         for topic in list(TOPICS) * 7
     )
     top, arbitrary = drops(explained, lambda found, text: ranker.rank(found.question, [text])[0][1])
@@ -325,3 +327,8 @@ def test_a_higher_score_never_lowers_a_candidates_probability():
     decider = BestCandidate.fit(scores, truth, truth, np.empty(0))
     rising = np.c_[np.arange(-5.0, 9), np.zeros(14)]
     assert (np.diff(decider.decide(rising).probabilities[:, 0]) > 0).all()
+
+
+def test_a_stray_mark_in_a_table_of_pairs_is_named(cli, write):
+    rows = "question,sentence,label\nwho?,me,1\nwho?,a cat,0\nwhy?,so,#N/A\nwhy?,no,0\n"
+    assert "record 3" in cli("train", write("a.csv", rows), "-o", "model", status=2).err

@@ -106,6 +106,12 @@ class QuestionLayout:
                 before += len(frame)
 
 
+def _marks(values: list[str]) -> bool:
+    """Whether these say right or wrong. A stray cell is then named as a fault."""
+    odd = [value for value in values if plain(value) not in YES | NO]
+    return bool(values) and len(odd) <= len(values) / 4 and not any(map(str.isdecimal, odd))
+
+
 def question_layout(
     table: Table,
     options: ReadOptions,
@@ -152,7 +158,7 @@ def question_layout(
     form = "options" if candidates[1:] else "lists" if listed else "pairs"
     usual = [name for name in names.ANSWERS if by_name.get(name) not in candidates]
     answer = find(next(iter(options.label), None), "--label", known and known.answer, usual)
-    if form == "pairs" and not required and not (answer and columns.all[answer].is_flag):
+    if form == "pairs" and not required and not (answer and _marks(columns.all[answer].values)):
         return None  # Such as questions and their replies, labelled by topic.
     if labelled and answer is None:
         raise SortalError(f"{table.name} has no column of right answers.", "--label COLUMN")

@@ -44,7 +44,8 @@ def interfaces() -> None:
     with gzip.open(DATA / "openbookqa/train.jsonl.gz") as lines:
         questions = list(map(json.loads, lines))
     header("model", "train", "CLI: 1", "100", "1,000", "Python ms", "server ms", "explain ms")
-    for name, options in MODELS.items():
+    for name in [name for name in MODELS if name in sys.argv] or MODELS:
+        options = MODELS[name]
         asking = name in ("cross-encoder", "qa-lstm")
         known, new = (
             (questions[:400], questions[-250:]) if asking else (texts[:2_500], texts[-1_000:])

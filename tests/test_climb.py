@@ -124,8 +124,9 @@ def test_with_no_encoder_it_tunes_fast_and_says_so(cli, write, monkeypatch, lack
     if lacking == "extra":
         monkeypatch.setattr(extras, "find_spec", lambda name: None)
     monkeypatch.setattr("sortal.models.network.fetch", offline)
+    other = write("model.checkpoint", "from another run")
     result = cli("train", write("a.csv", table(*topics(noise=0.2))), "--time", "5m", "-o", "model")
-    assert "usually gain" in result.err and "fast, closer fit" in result.out
+    assert "usually gain" in result.err and "fast, closer fit" in result.out and other.exists()
     assert sortal.load("model").score(*topics(seed=1)) > 0.98
 
 

@@ -65,6 +65,7 @@ def train(
     )
     predictor = replace(predictor, columns=asdict(dataset.layout))
     storage.save(predictor, output)
-    if checkpoint:
+    # A climb that fine-tuned nothing never made that file its own.
+    if checkpoint and (not isinstance(predictor.model, Cascade) or predictor.model.fine_tuned):
         checkpoint.unlink(missing_ok=True)
     return predictor

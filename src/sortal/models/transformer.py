@@ -96,14 +96,10 @@ class Transformer(Network):
             changed = (best[0].ids != best[1].ids).mean()
             if good := before - after < MOST_LOSS and changed <= MOST_CHANGED:
                 break
+        verdict = "Quantized" if good else "Not quantized"
         log.info(
             "%s: on %d held-out rows, that changes %.1f%% of labels, and accuracy by %+.1f points.",
-            *(
-                "Quantized" if good else "Not quantized",
-                done,
-                100 * changed,
-                100 * (after - before),
-            ),
+            *(verdict, done, 100 * changed, 100 * (after - before)),
         )
         return (small, scores) if good else (self, exact)
 

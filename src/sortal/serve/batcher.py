@@ -18,17 +18,22 @@ class Batcher:
         self.busy = 0
 
     async def __call__(self, items: list[Any]) -> list[Any]:
-        """A large request goes a part at a time, so that small ones get their turn."""
-        results = []
-        for start in range(0, len(items), self.size):
-            future = asyncio.get_running_loop().create_future()
-            self.waiting.append((items[start : start + self.size], future))
-            if self.busy < self.lanes:
-                self.busy += 1
-                self.running.add(task := asyncio.create_task(self._drain()))
-                task.add_done_callback(self.running.discard)
-            results += await future
+        """A large request goes a part per lane at a time, so that small ones get their turn."""
+        results, starts = [], range(0, len(items), self.size)
+        for first in range(0, len(starts), self.lanes):
+            parts = (items[at : at + self.size] for at in starts[first : first + self.lanes])
+            for found in await asyncio.gather(*map(self._submit, parts)):
+                results += found
         return results
+
+    def _submit(self, items: list[Any]) -> asyncio.Future:
+        future = asyncio.get_running_loop().create_future()
+        self.waiting.append((items, future))
+        if self.busy < self.lanes:
+            self.busy += 1
+            self.running.add(task := asyncio.create_task(self._drain()))
+            task.add_done_callback(self.running.discard)
+        return future
 
     async def _drain(self) -> None:
         while self.waiting:

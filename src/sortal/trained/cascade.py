@@ -56,6 +56,10 @@ class Cascade(Model):
     def quick(self) -> bool:
         return all(member.model.quick for member in self.members)
 
+    @property
+    def fine_tuned(self) -> bool:
+        return any(each.name == "transformer" for each in self.candidates)
+
     def _first(self, texts: Texts, threads: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The first model's evidence, where it recognises nothing, and where it answers alone."""
         scores = self.members[0].model.score(texts, threads)
